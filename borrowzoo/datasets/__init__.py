@@ -1,0 +1,5 @@
+"""Small real tables, and simulators that also return the truth."""
+
+from .._exports import export
+
+export(globals(), ["confounding", "forest", "pooling"])

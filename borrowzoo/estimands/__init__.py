@@ -1,0 +1,5 @@
+"""Quantities of interest, as functions of a fit."""
+
+from .._exports import export
+
+export(globals(), ["confounding", "forest", "pooling"])

@@ -1,0 +1,120 @@
+"""The two interfaces the runner knows: a factory describes a model, a sampler draws from it."""
+
+from __future__ import annotations
+
+import html
+from abc import ABC, ABCMeta, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import xarray as xr
+
+from .reader import Reader
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One call's checked sampling arguments. `thin` is None where the sampler is to choose."""
+
+    draws: int
+    tune: int
+    chains: int
+    cores: int
+    thin: int | None
+    progressbar: bool
+    rng: np.random.Generator
+
+
+class Sampler(ABC):
+    """Draws from a factory's posterior. Subclass it and write `run`."""
+
+    @abstractmethod
+    def run(self, factory: Any, settings: Settings) -> xr.DataTree:
+        """A tree with `posterior` and, for MCMC, `sample_stats`. An interrupted run raises."""
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({options})"
+
+
+class _FrozenAfterInit(ABCMeta):
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        factory = super().__call__(*args, **kwargs)
+        vars(factory)["_frozen"] = True
+        return factory
+
+
+class Factory(metaclass=_FrozenAfterInit):
+    """A frozen description of a model and its data.
+
+    A new model needs only `__init__`, which checks and copies the data, and `build`. The other
+    methods are for models with a faster sampler, or with more to say about a fit.
+
+    Attributes
+    ----------
+    reader : type of Reader
+        Answers `bz.summary`, `bz.predict` and the like for this model's fits.
+    """
+
+    reader: ClassVar[type[Reader]] = Reader
+
+    @abstractmethod
+    def build(self) -> pm.Model:
+        """A fresh, plain PyMC model with the posterior that `bz.sample` draws from."""
+
+    def sampler(self) -> Sampler | None:
+        """The sampler that suits this model, or None to choose one from the graph."""
+        return None
+
+    def complete(self, fit: xr.DataTree, settings: Settings) -> None:
+        """Add to any sampler's result what was summed out, and the arrays the reader needs.
+
+        The default takes the data, log-likelihood and log-prior from the graph. An override
+        leaves the log-likelihood to its reader.
+        """
+        import pymc as pm
+        from pymc.backends.arviz import find_constants, find_observations
+        from pymc.stats import compute_log_prior
+
+        model = self.build()
+        for group, arrays in [
+            ("observed_data", find_observations(model)),
+            ("constant_data", find_constants(model)),
+        ]:
+            if arrays:
+                fit[group] = _labelled(arrays, model)
+        if model.observed_RVs:
+            pm.compute_log_likelihood(fit, model=model, progressbar=False)
+        compute_log_prior(fit, model=model, progressbar=False)
+
+    def describe(self) -> dict[str, Any]:
+        """The settings a user would want to see, as JSON values; shown here and in summaries."""
+        return {}
+
+    def state(self) -> dict[str, Any]:
+        """JSON values that the reader and the estimands need, such as encodings and scales."""
+        return {}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_frozen" in vars(self):
+            raise AttributeError(f"A {type(self).__name__} is frozen: make a new one instead.")
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        lines = (f"  {name}: {value}" for name, value in self.describe().items())
+        return "\n".join([type(self).__name__, *lines])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def _labelled(arrays: dict[str, np.ndarray], model: pm.Model) -> xr.Dataset:
+    from arviz_base import dict_to_dataset
+    from pymc.backends.arviz import coords_and_dims_for_inferencedata
+
+    coords, dims = coords_and_dims_for_inferencedata(model)
+    return dict_to_dataset(arrays, coords=coords, dims=dims, sample_dims=[])

@@ -1,0 +1,1 @@
+"""NumPy and numba numerics, free of PyMC and pandas."""

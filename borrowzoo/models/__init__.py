@@ -1,0 +1,5 @@
+"""Model factories: frozen descriptions that build plain PyMC models."""
+
+from .._exports import export
+
+export(globals(), ["confounding", "forest", "modular", "pooling"])

@@ -1,0 +1,137 @@
+"""What a model has to say about its fits, from the fit alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .record import read_record
+from .summaries import summarise_draws
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of a diagnosis: what was found, what to try, and whether it spoils the fit."""
+
+    what: str
+    advice: str = ""
+    is_problem: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.what} {self.advice}".strip()
+
+
+class Reader:
+    """Answers `bz.summary`, `bz.diagnose`, `bz.predict` and `bz.compare` for one kind of fit.
+
+    A fit records its reader's class name, and is read by the class of that name that is defined
+    in the running process. So a loaded fit needs neither its factory nor any code from the file.
+
+    Attributes
+    ----------
+    fit : xarray.DataTree
+    record : dict
+        The fit's provenance.
+    state : dict
+        What the factory's `state()` returned.
+    """
+
+    _known: ClassVar[dict[str, type["Reader"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        taken = Reader._known.get(cls.__name__, cls)
+        if taken.__module__ != cls.__module__ and taken.__module__.startswith("borrowzoo."):
+            raise TypeError(f"borrowzoo has a reader named {cls.__name__}: choose another name.")
+        Reader._known[cls.__name__] = cls
+
+    def __init__(self, fit: xr.DataTree) -> None:
+        self.fit = fit
+        self.record = read_record(fit)
+        self.state: dict[str, Any] = self.record["state"]
+
+    @staticmethod
+    def of(fit: xr.DataTree) -> "Reader":
+        """The reader that `fit` names."""
+        name = read_record(fit)["reader"]
+        known = {"Reader": Reader, **Reader._known}
+        if name not in known:
+            raise LookupError(f"This fit is read by {name!r}: import the module that defines it.")
+        return known[name](fit)
+
+    def headline(self) -> list[xr.DataArray]:
+        """Named draws of the quantities to summarise and to check for convergence."""
+        return list(self.fit["posterior"].data_vars.values())
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """`summary()`, computed once."""
+        return self.summary()
+
+    def summary(self) -> pd.DataFrame:
+        """One row a headline quantity, with the columns of `bz.summary`."""
+        return summarise_draws(self.headline())
+
+    def notes(self) -> list[str]:
+        """Lines to print beneath the summary."""
+        return []
+
+    def convergence(self) -> list[Finding]:
+        """Signs that the draws do not represent the posterior; `bz.sample` warns of these."""
+        findings = []
+        table = self.table
+        if len(broken := table.index[~np.isfinite(table["mean"])]):
+            findings.append(
+                Finding(f"Draws of {_some(broken)} are not finite.", "Check the priors.")
+            )
+        if len(unmixed := table["r_hat"][table["r_hat"] > MAX_R_HAT]):
+            what = f"The chains disagree on {_some(unmixed.index)}"
+            worst = f"(R-hat up to {unmixed.max():.3f}; it should be at most {MAX_R_HAT})."
+            findings.append(Finding(f"{what} {worst}", "Raise tune and draws."))
+        ess = table["ess"].fillna(0)[table["sd"] != 0]
+        if len(scarce := ess[ess < MIN_ESS]):
+            what = f"There are too few effective draws of {_some(scarce.index)}"
+            worst = f"(ESS down to {scarce.min():.0f}; it should be at least {MIN_ESS})."
+            findings.append(Finding(f"{what} {worst}", "Raise draws or thin."))
+        stats = self.fit.children.get("sample_stats", {})
+        if "diverging" in stats and (divergences := int(stats["diverging"].sum())):
+            advice = "Try sampler=bz.samplers.NUTS(target_accept=0.95), or firmer priors."
+            findings.append(Finding(f"There were {divergences} divergences.", advice))
+        return findings
+
+    def findings(self) -> list[Finding]:
+        """Checks of the model's own assumptions, for `bz.diagnose`."""
+        return []
+
+    def predict(self, data: Any, kind: str, rng: np.random.Generator) -> np.ndarray:
+        """(chain, draw, row) draws of the "mean" or "outcome"; `data=None` is the fitted rows."""
+        raise NotImplementedError(
+            f"A {self.record['model']} fit cannot predict. Use pm.sample_posterior_predictive "
+            "with its PyMC model."
+        )
+
+    def why_not_comparable(self) -> str | None:
+        """Why this fit has no log-likelihood that ranks models fairly; None if it has one."""
+        return None
+
+    def measure(self) -> str | None:
+        """What the log-likelihood scores, "densities" or "probabilities", if that is known."""
+        return None
+
+    def log_likelihood(self) -> np.ndarray | None:
+        """(chain, draw, row) log-density of `observed_data["outcome"]`; None if not on offer."""
+        return None
+
+    def group_log_likelihood(self, by: str) -> xr.DataArray:
+        """(chain, draw, group) log-density of each group's rows, its own effects integrated out."""
+        raise ValueError(f"A {self.record['model']} fit has no groups to leave out.")
+
+
+def _some(names: pd.Index) -> str:
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return ", ".join(names[:3]) + more

@@ -1,0 +1,57 @@
+"""What a fit holds: groups of arrays, and one JSON attribute that says how to read them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+__version__ = "0.1.0"
+FORMAT_VERSION = 1
+ATTRIBUTE = "borrowzoo"
+DRAW_DIMS = ("chain", "draw")
+
+
+def write_record(fit: xr.DataTree, record: Mapping[str, Any]) -> None:
+    """Store `record`, which may hold NumPy values, as the fit's JSON attribute."""
+    fit.attrs[ATTRIBUTE] = json.dumps(record, default=lambda value: value.tolist())
+
+
+def read_record(fit: xr.DataTree) -> dict[str, Any]:
+    """The fit's record: its provenance, and the factory's `description` and `state`."""
+    if not isinstance(fit, xr.DataTree) or ATTRIBUTE not in fit.attrs:
+        raise TypeError(
+            f"Expected a fit from bz.sample or bz.load, but got a {type(fit).__name__} "
+            "with no borrowzoo record."
+        )
+    return json.loads(fit.attrs[ATTRIBUTE])
+
+
+def read_state(fit: xr.DataTree, key: str, caller: str) -> dict[str, Any]:
+    """The factory's state, for a function that needs a model whose state has `key`."""
+    record = read_record(fit)
+    if key not in record["state"]:
+        raise TypeError(f"{caller} does not apply to a {record['model']} fit.")
+    return record["state"]
+
+
+def draws_dataset(
+    variables: Mapping[str, np.ndarray],
+    dims: Mapping[str, tuple[str, ...]] | None = None,
+    coords: Mapping[str, Any] | None = None,
+) -> xr.Dataset:
+    """Label arrays of shape (chain, draw, ...); `dims` names each variable's further axes."""
+    labelled = {
+        name: ((*DRAW_DIMS, *(dims or {}).get(name, ())), values)
+        for name, values in variables.items()
+    }
+    chains, draws = next(iter(variables.values())).shape[:2]
+    used = {dim for names, _ in labelled.values() for dim in names}
+    labels = {dim: values for dim, values in (coords or {}).items() if dim in used}
+    return xr.Dataset(labelled, {"chain": np.arange(chains), "draw": np.arange(draws), **labels})
+
+
+def draws_array(name: str, values: np.ndarray, **coords: Any) -> xr.DataArray:
+    """Label one array of shape (chain, draw, ...); `coords` names and labels the further axes."""
+    return draws_dataset({name: values}, {name: tuple(coords)}, coords)[name]

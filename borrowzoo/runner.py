@@ -1,0 +1,154 @@
+"""Runs any model: picks the sampler, completes its result and records how it was made."""
+
+from __future__ import annotations
+
+import warnings
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from .arguments import Seed, whole_number
+from .diagnostics import ConvergenceWarning
+from .factory import Factory, Sampler, Settings
+from .record import FORMAT_VERSION, __version__, write_record
+from .results import compute_log_likelihood
+from .samplers.general import General
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+LOG_LIKELIHOOD_BYTES = 200e6
+
+
+def sample(
+    model: Factory | pm.Model,
+    draws: int = 1000,
+    tune: int = 1000,
+    chains: int = 4,
+    cores: int | None = None,
+    thin: int | None = None,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+    sampler: Sampler | None = None,
+) -> xr.DataTree:
+    """Draw from a model's posterior.
+
+    Parameters
+    ----------
+    model : Factory or pymc.Model
+    draws, tune : int
+        Stored and warm-up draws in each chain.
+    chains : int
+    cores : int, optional
+        The default is one a chain, up to the machine's. The draws do not depend on it.
+    thin : int, optional
+        Sampler sweeps per stored draw. The default is the sampler's own.
+    random_seed : int or numpy.random.Generator, optional
+    progressbar : bool
+    sampler : Sampler, optional
+        Replaces the model's own, as in `sampler=bz.samplers.NUTS()`.
+
+    Returns
+    -------
+    xarray.DataTree
+        The fit, which ArviZ takes as it is.
+
+    Warns
+    -----
+    ConvergenceWarning
+        Once, if a headline quantity has R-hat above 1.01 or ESS below 400, or NUTS diverged.
+    """
+    factory = _as_factory(model)
+    if sampler is None:
+        sampler = factory.sampler() or General()
+    if not isinstance(sampler, Sampler):
+        raise TypeError(f"sampler must be an object such as bz.samplers.NUTS(), not {sampler!r}.")
+    if random_seed is None:
+        random_seed = int(np.random.default_rng().integers(2**53))
+    chains = whole_number("chains", chains)
+    settings = Settings(
+        draws=whole_number("draws", draws),
+        tune=whole_number("tune", tune, least=0),
+        chains=chains,
+        cores=min(chains, _cpu_count()) if cores is None else whole_number("cores", cores),
+        thin=None if thin is None else whole_number("thin", thin),
+        progressbar=progressbar,
+        rng=np.random.default_rng(random_seed),
+    )
+    fit = sampler.run(factory, settings)
+    factory.complete(fit, settings)
+    write_record(
+        fit,
+        {
+            "format": FORMAT_VERSION,
+            "versions": _versions(),
+            "model": type(factory).__name__,
+            "reader": factory.reader.__name__,
+            "sampler": repr(sampler),
+            "sampling": {"draws": draws, "tune": tune, "chains": chains, "thin": thin},
+            "random_seed": random_seed if isinstance(random_seed, int | np.integer) else None,
+            "description": factory.describe(),
+            "state": factory.state(),
+        },
+    )
+    reader = factory.reader(fit)
+    if "log_likelihood" not in fit.children and not reader.why_not_comparable():
+        scores = compute_log_likelihood(reader, LOG_LIKELIHOOD_BYTES)
+        if scores is not None:
+            fit["log_likelihood"] = scores
+    if findings := reader.convergence():
+        message = " ".join(["This fit has not converged.", *map(str, findings)])
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return fit
+
+
+def prior_predictive(
+    model: Factory | pm.Model, draws: int = 500, random_seed: Seed = None
+) -> xr.DataTree:
+    """Draw parameters and outcomes from a model's priors, which must be proper.
+
+    Returns
+    -------
+    xarray.DataTree
+        With the `prior`, `prior_predictive` and `observed_data` groups that ArviZ's checks use.
+    """
+    import pymc as pm
+
+    graph = _as_factory(model).build()
+    return pm.sample_prior_predictive(draws, model=graph, random_seed=random_seed)
+
+
+class PyMCModel(Factory):
+    """A user's own PyMC model, as a factory."""
+
+    def __init__(self, model: pm.Model) -> None:
+        self.model = model
+
+    def build(self) -> pm.Model:
+        return self.model
+
+
+def _as_factory(model: Factory | pm.Model) -> Factory:
+    if isinstance(model, Factory):
+        return model
+    import pymc as pm
+
+    if not isinstance(model, pm.Model):
+        raise TypeError(f"Expected a bz.models factory or a pm.Model, not {type(model).__name__}.")
+    return PyMCModel(model)
+
+
+@cache
+def _cpu_count() -> int:
+    import joblib
+
+    return joblib.cpu_count()
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = ["pymc", "nutpie", "numba", "numpy"]
+    return {"borrowzoo": __version__} | {name: version(name) for name in libraries}

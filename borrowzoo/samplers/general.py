@@ -1,0 +1,55 @@
+"""The sampler for a model that names none."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import xarray as xr
+
+from ..factory import Factory, Sampler, Settings
+from .nuts import NUTS, keep_thinned
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+class General(Sampler):
+    """NUTS where every variable allows it; otherwise the steps that PyMC assigns."""
+
+    def run(self, factory: Factory, settings: Settings) -> xr.DataTree:
+        import pymc as pm
+        from pymc.sampling.mcmc import assign_step_methods
+
+        model = factory.build()
+        _, assigned = assign_step_methods(model)
+        if set(assigned) == {pm.NUTS}:
+            return NUTS().run_graph(model, settings)
+        trace = run_steps(model, settings, settings.draws * (settings.thin or 1))
+        groups = ["posterior", "sample_stats"]
+        return xr.DataTree.from_dict(
+            {name: keep_thinned(trace[name].to_dataset(), settings) for name in groups}
+        )
+
+
+def run_steps(model: pm.Model, settings: Settings, draws: int, **options: Any) -> xr.DataTree:
+    """`pm.sample` with PyMC's own step methods, raising if it was interrupted."""
+    import pymc as pm
+
+    trace = pm.sample(
+        draws,
+        tune=settings.tune,
+        chains=settings.chains,
+        cores=settings.cores,
+        random_seed=settings.rng,
+        progressbar=settings.progressbar,
+        quiet=not settings.progressbar,
+        nuts_sampler="pymc",
+        compute_convergence_checks=False,
+        model=model,
+        **options,
+    )
+    # pm.sample swallows Ctrl-C and returns fewer or shorter chains.
+    sizes = trace["posterior"].sizes
+    if (sizes["chain"], sizes["draw"]) != (settings.chains, draws):
+        raise KeyboardInterrupt("Sampling was interrupted before every chain had finished.")
+    return trace

@@ -1,0 +1,148 @@
+"""The No-U-Turn sampler, by nutpie: on a PyMC graph, or on a log-density written by hand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from ..arguments import number_between
+from ..factory import Factory, Sampler, Settings
+from ..record import draws_dataset
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+type LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+_STATS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "logp": "lp",
+    "n_steps": "n_steps",
+    "depth": "tree_depth",
+    "step_size": "step_size",
+}
+
+
+class NUTS(Sampler):
+    """NUTS on the factory's `build()`.
+
+    Parameters
+    ----------
+    target_accept : float
+        Higher values take smaller steps, which removes divergences at some cost in time.
+    """
+
+    def __init__(self, target_accept: float = 0.8) -> None:
+        self.target_accept = number_between("target_accept", target_accept, 0.1, 0.9999)
+
+    def run(self, factory: Factory, settings: Settings) -> xr.DataTree:
+        return self.run_graph(factory.build(), settings)
+
+    def run_graph(self, model: pm.Model, settings: Settings) -> xr.DataTree:
+        """As `run`, for a model that is already built."""
+        import nutpie
+
+        if discrete := [variable.name for variable in model.discrete_value_vars]:
+            raise ValueError(f"NUTS cannot sample the discrete {discrete}: leave sampler unset.")
+        trace = _run(nutpie.compile_pymc_model(model), settings, target_accept=self.target_accept)
+        names = [variable.name for variable in model.free_RVs + model.deterministics]
+        groups = {
+            "posterior": trace["posterior"].to_dataset()[names],
+            "sample_stats": trace["sample_stats"].to_dataset()[list(_STATS)].rename(_STATS),
+        }
+        return xr.DataTree.from_dict(
+            {name: keep_thinned(group, settings) for name, group in groups.items()}
+        )
+
+
+def run_nuts(
+    make_log_density: Callable[[], LogDensity],
+    start: np.ndarray,
+    settings: Settings,
+    jitter: float | np.ndarray = 1.0,
+    **options: Any,
+) -> tuple[np.ndarray, xr.Dataset]:
+    """Run NUTS on an unconstrained log-density, compiling no graph.
+
+    Parameters
+    ----------
+    make_log_density : callable
+        Called once a chain, so that each may own scratch arrays. Returns a function of a position
+        that gives the log-density and its gradient. Chains are threads: they gain from more cores
+        only while that function releases the GIL, as a `@kernel` does.
+    start, jitter : numpy.ndarray
+        Chains start uniformly within `start ± jitter`.
+    **options
+        Passed to `nutpie.sample`, such as `target_accept` or `adaptation`.
+
+    Returns
+    -------
+    positions : numpy.ndarray
+        Shape (chain, draw, len(start)).
+    sample_stats : xarray.Dataset
+    """
+    import pyarrow
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    def initial_point(seed: int) -> np.ndarray:
+        return start + jitter * np.random.default_rng(seed).uniform(-1, 1, len(start))
+
+    compiled = from_pyfunc(
+        len(start),
+        make_log_density,
+        lambda *seeds: lambda position: {"position": position.copy()},
+        [np.dtype(float)],
+        [start.shape],
+        ["position"],
+        make_initial_point_fn=initial_point,
+    )
+    draws, stats = _run(compiled, settings, return_raw_trace=True, **options).get_arrow_trace()
+    thin = settings.thin or 1
+
+    def column(batches: list[Any], name: str) -> np.ndarray:
+        chains = (pyarrow.array(batch.column(name))[-settings.draws * thin :] for batch in batches)
+        flat = (chain.flatten() if name == "position" else chain for chain in chains)
+        return np.stack([chain.to_numpy(zero_copy_only=False) for chain in flat])
+
+    positions = column(draws, "position").reshape(settings.chains, -1, len(start))
+    sample_stats = draws_dataset({new: column(stats, old) for old, new in _STATS.items()})
+    return positions[:, thin - 1 :: thin].copy(), keep_thinned(sample_stats, settings)
+
+
+def keep_thinned(group: xr.Dataset, settings: Settings) -> xr.Dataset:
+    """Every `thin`-th draw of a group. A divergence marks the draw that follows it."""
+    thin = settings.thin or 1
+    kept = group.isel(draw=slice(thin - 1, None, thin)).drop_attrs()
+    if "diverging" in group and thin > 1:
+        sweeps = group["diverging"].values.reshape(settings.chains, -1, thin)
+        kept["diverging"] = kept["diverging"].copy(data=sweeps.any(axis=2))
+    return kept.assign_coords(draw=np.arange(settings.draws))
+
+
+def _run(compiled: Any, settings: Settings, **options: Any) -> Any:
+    import nutpie
+
+    if settings.tune == 0:
+        raise ValueError("NUTS needs warm-up to find its step size: tune must be at least 1.")
+    # A blocking call would swallow Ctrl-C and return the unfinished chains as if they were whole.
+    running = nutpie.sample(
+        compiled,
+        draws=settings.draws * (settings.thin or 1),
+        tune=settings.tune,
+        chains=settings.chains,
+        cores=settings.cores,
+        seed=int(settings.rng.integers(2**63)),
+        progress_bar=settings.progressbar,
+        save_warmup=False,
+        blocking=False,
+        **options,
+    )
+    try:
+        return running.wait()
+    except KeyboardInterrupt:
+        running.cancel()
+        raise

@@ -1,0 +1,63 @@
+"""The table that `bz.summary` returns."""
+
+import html
+from collections.abc import Iterable
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .record import DRAW_DIMS
+
+COLUMNS = ["mean", "sd", "lower", "upper", "ess", "r_hat"]
+INTERVAL = (0.025, 0.975)
+
+
+class Summary(pd.DataFrame):
+    """A DataFrame that prints the lines of `attrs["notes"]` beneath itself."""
+
+    @property
+    def _constructor(self) -> type["Summary"]:
+        return Summary
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), *self.attrs.get("notes", [])])
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()
+        notes = "<br>".join(map(html.escape, self.attrs.get("notes", [])))
+        # The classes stop notebooks from typesetting labels that hold dollar signs.
+        return table and f'<div class="tex2jax_ignore mathjax_ignore">{table}<p>{notes}</p></div>'
+
+
+def row_names(variable: xr.DataArray) -> list[str]:
+    """ArviZ-style names, such as `beta[age]`, of a posterior variable's elements in C order."""
+    labels = [variable[dim].values for dim in variable.dims if dim not in DRAW_DIMS]
+    if not labels:
+        return [str(variable.name)]
+    return [f"{variable.name}[{', '.join(map(str, label))}]" for label in product(*labels)]
+
+
+def summarise_draws(variables: Iterable[xr.DataArray]) -> pd.DataFrame:
+    """Mean, SD, equal-tailed 95% interval, bulk ESS and rank R-hat of each element."""
+    from arviz_stats.base import array_stats
+
+    names, blocks = [], []
+    for variable in variables:
+        names += row_names(variable)
+        values = variable.transpose(..., *DRAW_DIMS).values
+        blocks.append(values.reshape(-1, *values.shape[-2:]).astype(float))
+    draws = np.concatenate(blocks)
+    pooled = draws.reshape(len(draws), -1)
+    ess, r_hat = np.full((2, len(draws)), np.nan)
+    varying = np.ptp(pooled, axis=1) > 0
+    if varying.any():
+        ess[varying] = array_stats.ess(draws[varying])
+        # One chain has no R-hat of its own: its two halves stand in for chains.
+        half = draws.shape[2] // 2
+        chains = draws if draws.shape[1] > 1 else pooled[:, : 2 * half].reshape(len(draws), 2, half)
+        r_hat[varying] = array_stats.rhat(chains[varying])
+    moments = [pooled.mean(axis=1), pooled.std(axis=1, ddof=1)]
+    table = np.column_stack([*moments, *np.quantile(pooled, INTERVAL, axis=1), ess, r_hat])
+    return pd.DataFrame(table, index=names, columns=COLUMNS)

@@ -1,0 +1,226 @@
+"""What every model promises, checked on every factory."""
+
+import pickle
+import subprocess
+import sys
+import warnings
+from functools import cache
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import polars as pl
+import pymc as pm
+import pytest
+import xarray as xr
+
+import borrowzoo as bz
+from tests.contract import all_cases
+
+CASES = list(all_cases().values())
+
+
+def cases(keep=lambda case: True):
+    """Each case's tests go to one worker, which fits it once."""
+    chosen = [
+        pytest.param(case, id=case.name, marks=pytest.mark.xdist_group(case.name))
+        for case in CASES
+        if keep(case)
+    ]
+    return pytest.mark.parametrize("case", chosen)
+
+
+@cache
+def fitted(case):
+    return case.fit()
+
+
+def assert_same(left, right):
+    if isinstance(left, pd.DataFrame):
+        pd.testing.assert_frame_equal(pd.DataFrame(left), pd.DataFrame(right))
+    elif isinstance(left, xr.DataArray | xr.Dataset):
+        xr.testing.assert_equal(left, right)
+    else:
+        assert left == right
+
+
+def assert_same_conclusion(case, data, factor=1.0):
+    before, after = (bz.summary(fit).loc[case.key] for fit in (fitted(case), case.fit(data)))
+    error = 1e-7 if case.exact else 4.5 * np.sqrt(1 / before["ess"] + 1 / after["ess"])
+    assert after["mean"] / factor == pytest.approx(before["mean"], abs=error * before["sd"])
+    assert after["sd"] / factor == pytest.approx(before["sd"], rel=error)
+
+
+@cases()
+def test_factory_is_a_frozen_description(case):
+    data = case.data()
+    factory = case.make(data)
+    pd.testing.assert_frame_equal(data, case.data())
+    assert type(factory).__name__ in repr(factory)
+    with pytest.raises(AttributeError, match="frozen"):
+        factory.anything = 1
+
+
+@cases(lambda case: case.comparable)
+def test_build_gives_a_fresh_plain_model(case):
+    factory = case.make(case.data())
+    model = factory.build()
+    assert type(model) is pm.Model
+    assert factory.build() is not model
+
+
+@cases()
+def test_a_new_process_repeats_the_draws_and_reads_the_saved_fit(case, tmp_path):
+    fit = fitted(case)
+    bz.save(fit, tmp_path / "fit.nc")
+    command = [sys.executable, "-m", "tests.contract", case.name, str(tmp_path)]
+    subprocess.run(command, check=True, cwd=Path(__file__).parent.parent)
+    answers, posterior = pickle.loads((tmp_path / "results.pickle").read_bytes())
+    xr.testing.assert_equal(posterior, fit["posterior"].to_dataset())
+    for here, there in zip(case.answers(fit), answers, strict=True):
+        assert_same(here, there)
+    xr.testing.assert_equal(bz.load(tmp_path / "fit.nc"), fit)
+
+
+@cases()
+def test_chains_differ_and_arviz_reads_the_fit(case):
+    fit = fitted(case)
+    assert type(fit) is xr.DataTree
+    assert (
+        not fit["posterior"]
+        .isel(chain=0, drop=True)
+        .equals(fit["posterior"].isel(chain=1, drop=True))
+    )
+    assert list(bz.summary(fit).columns) == ["mean", "sd", "lower", "upper", "ess", "r_hat"]
+    assert len(az.summary(fit, var_names=case.key.split("[")[0]))
+
+
+@cases(lambda case: case.key_units is not None)
+def test_units_change_no_conclusion(case):
+    data = case.data()
+    data[[case.outcome, *case.in_outcome_units]] *= 1000.0
+    assert_same_conclusion(case, data, 1000.0**case.key_units)
+
+
+@cases()
+def test_row_order_and_level_names_change_no_conclusion(case):
+    data = case.data().sample(frac=1, random_state=0)
+    for column in case.labels:
+        levels = sorted(set(data[column]) - set(case.named_levels), reverse=True)
+        names = {level: f"<é$ {index:03}>" for index, level in enumerate(levels)}
+        data[column] = [names.get(level, level) for level in data[column]]
+    assert_same_conclusion(case, data)
+
+
+def untidy(case):
+    data = case.data().convert_dtypes()
+    for column in case.labels:
+        data[column] = [
+            f" {level} " if row % 2 else level for row, level in enumerate(data[column])
+        ]
+    data["unused / é"] = [[row] for row in range(len(data))]
+    data = data.reindex([-1, *data.index, -2])
+    return data[data.columns[::-1]].set_axis([0] * len(data))
+
+
+@cases()
+@pytest.mark.parametrize(
+    "variant",
+    [
+        untidy,
+        lambda case: pl.from_pandas(case.data()),
+        lambda case: case.data().convert_dtypes(dtype_backend="pyarrow"),
+    ],
+    ids=["untidy", "polars", "arrow"],
+)
+def test_ordinary_variants_of_a_table_give_the_same_draws(case, variant):
+    posterior = case.fit(variant(case))["posterior"]
+    for name, draws in fitted(case)["posterior"].data_vars.items():
+        np.testing.assert_array_equal(posterior[name], draws)
+
+
+@cases()
+def test_a_missing_outcome_is_named_or_dropped_on_request(case):
+    data = case.data()
+    data[case.outcome] = data[case.outcome].astype(object).mask(data.index == 3)
+    with pytest.raises(ValueError, match=rf"{case.outcome}.*missing.*row 3.*drop"):
+        case.make(data)
+    assert repr(case.make(data, missing="drop")) == repr(case.make(case.data().drop(index=3)))
+    with pytest.raises(ValueError, match=case.outcome):
+        case.make(data.drop(columns=case.outcome))
+
+
+@cases(lambda case: case.predicts)
+def test_predictions_take_any_number_and_order_of_rows_and_obey_the_seed(case):
+    fit, data = fitted(case), case.data()
+    whole = bz.predict(fit, data)
+    assert whole.dims == ("chain", "draw", "row")
+    assert np.isfinite(whole).all()
+    for rows in ([2], [*range(len(data))[::-1], 0, 1]):
+        new = data.iloc[rows, ::-1].copy()
+        for column in case.labels:
+            new[column] = pd.Categorical(new[column], sorted(set(data[column]), reverse=True))
+        np.testing.assert_allclose(bz.predict(fit, new), whole[..., rows], rtol=1e-5)
+    first, again, other = (bz.predict(fit, data, "outcome", random_seed=s) for s in (1, 1, 2))
+    assert first.equals(again)
+    assert not first.equals(other)
+    few = bz.predict(fit, data, draws=5)
+    np.testing.assert_allclose(few, whole.sel(draw=few["draw"]), rtol=1e-5)
+    checked = bz.posterior_predictive(fit)
+    assert (
+        checked["posterior_predictive"]["outcome"].shape[2:]
+        == fit["observed_data"]["outcome"].shape
+    )
+
+
+@cases(lambda case: case.predictor)
+def test_an_unseen_level_is_named(case):
+    with pytest.raises(ValueError, match=f"{case.predictor}.*novel"):
+        bz.predict(fitted(case), case.data().head(2).assign(**{case.predictor: "novel"}))
+
+
+@cases(lambda case: case.group)
+def test_an_unseen_group_gets_one_new_effect_a_draw(case):
+    new = case.data().iloc[[0, 0, 0]].assign(**{case.group: ["novel", "novel", "other"]})
+    mean = bz.predict(fitted(case), new, random_seed=0).values
+    np.testing.assert_allclose(mean[..., 0], mean[..., 1])
+    assert not np.allclose(mean[..., 0], mean[..., 2])
+
+
+@cases(lambda case: case.comparable)
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_one_log_likelihood_that_is_also_computed_on_request(case):
+    fit = fitted(case)
+    assert list(fit["log_likelihood"].data_vars) == ["outcome"]
+    assert np.isfinite(fit["log_likelihood"]["outcome"]).all()
+    without = fit.drop_nodes("log_likelihood")
+    xr.testing.assert_allclose(
+        bz.log_likelihood(without)["log_likelihood"]["outcome"], fit["log_likelihood"]["outcome"]
+    )
+    assert_same(bz.compare({"a": without, "b": fit}), az.compare({"a": fit, "b": fit}))
+
+
+@cases(lambda case: not case.comparable)
+def test_a_fit_that_is_no_joint_posterior_is_not_compared(case):
+    with pytest.raises(ValueError, match="Cannot compare 'a'"):
+        bz.compare({"a": fitted(case), "b": fitted(case)})
+
+
+@cases(lambda case: case.proper and case.comparable)
+def test_prior_checks_work(case):
+    prior = bz.prior_predictive(case.make(case.data()), draws=20, random_seed=0)
+    assert prior["prior_predictive"]["outcome"].std("draw").max() > 0
+    table = az.psense_summary(fitted(case), var_names=case.key.split("[")[0])
+    assert np.isfinite(table[["prior", "likelihood"]].to_numpy(float)).all()
+
+
+@cases()
+def test_a_short_run_is_silent_but_for_one_warning(case, capfd):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        short = case.sampling | {"draws": 20, "cores": 1}
+        bz.sample(case.make(case.data()), **short, progressbar=False, random_seed=0)
+    shown = [w.category for w in caught if not issubclass(w.category, DeprecationWarning)]
+    assert shown == ([] if case.exact else [bz.ConvergenceWarning])
+    assert capfd.readouterr() == ("", "")
