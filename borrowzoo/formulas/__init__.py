@@ -1,0 +1,15 @@
+"""Model formulas: safe to read from a file, and applied to any later table from JSON state.
+
+Examples
+--------
+>>> formula = Formula("low_weight ~ thm + C(age_class) + male")
+>>> table = Table(data, [formula.outcome, *formula.columns])
+>>> design = Design.learn(formula, table)
+>>> design.terms, design.matrix(table)
+>>> Design(**design.state()).matrix(Table(new_data, design.columns, keep_rows=True))
+"""
+
+from .design import Design
+from .syntax import Formula, Token, split_at, tokens_of
+
+__all__ = ["Design", "Formula", "Token", "split_at", "tokens_of"]

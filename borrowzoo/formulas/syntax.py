@@ -1,0 +1,185 @@
+"""Reads formula text, and rewrites it so that formulaic can evaluate nothing but a design.
+
+formulaic hands its factors to Python's `eval`. So none of the user's words reach it: each column
+name and quoted string is swapped for an alias, and what remains is numbers, operators and the
+listed functions. A column may then have any name, be it `class`, `C` or `gdp.per.head`.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+ELEMENTWISE = ("abs", "cos", "exp", "log", "log10", "log1p", "log2", "sin", "sqrt", "tan")
+CATEGORICAL = ("C", "factor")
+STATEFUL = ("bs", "cc", "center", "cr", "ns", "poly", "scale")
+FUNCTIONS = (*ELEMENTWISE, *CATEGORICAL, *STATEFUL, "I", "Sum", "Treatment")
+CONSTANTS = {"True": "True", "TRUE": "True", "False": "False", "FALSE": "False"}
+ALIAS = re.compile(r"\b[vcs]\d+_")
+
+_TOKEN = re.compile(
+    r"""\s*(?:
+      `(?P<quoted>[^`]+)`
+    | (?P<string>"[^"]*"|'[^']*')
+    | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)(?![\w.])
+    | (?P<function>[^\W\d][\w.]*)(?=\s*\()
+    | (?P<keyword>[a-z][a-z_]*)(?=\s*=(?!=))
+    | (?P<column>[^\W\d][\w.]*)
+    | (?P<symbol>\*\*|\|\||[<>=!]=|[-+*/^:~|,=<>()\[\]])
+    )""",
+    re.VERBOSE,
+)
+
+
+class Token(NamedTuple):
+    """One word or symbol of a formula. `text` is as it was written, backticks included."""
+
+    kind: str
+    text: str
+
+    @property
+    def column(self) -> str | None:
+        """The column that this token names, if it names one."""
+        return self.text.strip("`") if self.kind in ("column", "quoted") else None
+
+
+def tokens_of(formula: str) -> list[Token]:
+    """Split a formula into tokens, refusing stray characters and unbalanced brackets."""
+    if not isinstance(formula, str):
+        raise TypeError(f'formula must be text such as "y ~ x", not {type(formula).__name__}.')
+    text, tokens, position = unicodedata.normalize("NFC", formula).rstrip(), [], 0
+    while position < len(text):
+        if not (match := _TOKEN.match(text, position)):
+            raise ValueError(
+                f"The formula {formula!r} does not parse at {text[position:].strip()!r}. Put a "
+                "column name that has spaces or symbols, or starts with a digit, in backticks."
+            )
+        word = match[0].strip()
+        tokens.append(Token("constant" if word in CONSTANTS else str(match.lastgroup), word))
+        position = match.end()
+    depths = _depths(tokens)
+    if depths and (min(depths) < 0 or depths[-1] > 0 or tokens[-1].text in "(["):
+        raise ValueError(f"The formula {formula!r} does not parse: its brackets do not match.")
+    for left, right in pairwise(tokens):
+        ends_value = left.text in ")]" or left.kind not in ("symbol", "function")
+        if ends_value and (right.kind != "symbol" or right.text in "(["):
+            raise ValueError(
+                f"The formula {formula!r} does not parse: there is no operator between "
+                f"{left.text!r} and {right.text!r}. Put a column name with spaces in backticks."
+            )
+    return tokens
+
+
+def split_at(tokens: list[Token], *symbols: str) -> list[list[Token]]:
+    """Cut at each of `symbols` outside brackets. Every part but the first starts with its own."""
+    parts: list[list[Token]] = [[]]
+    for token, depth in zip(tokens, _depths(tokens)):
+        if depth == 0 and token.text in symbols:
+            parts.append([])
+        parts[-1].append(token)
+    return parts
+
+
+def _depths(tokens: Iterable[Token]) -> list[int]:
+    """The number of brackets that are open after each token."""
+    depths = [0]
+    for token in tokens:
+        depths.append(depths[-1] + (token.text in "([") - (token.text in ")]"))
+    return depths[1:]
+
+
+class Formula:
+    """A parsed formula without group terms: `"y ~ a + C(b)"`, `"~ a + b"` or `"a + b"`.
+
+    Attributes
+    ----------
+    outcome : str or None
+        The column on the left of `~`.
+    columns : list of str
+        The columns on the right, in order of appearance.
+    code : str
+        The right-hand side under aliases.
+    aliases : dict
+        The token behind each alias: `v0_` is a column, `c0_` one inside `C()`, `s0_` a string.
+    """
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        *left, right = split_at(tokens_of(text), "~")
+        right = right[1:] if left else right
+        if len(left) > 1 or not right:
+            raise ValueError(f'The formula {text!r} does not parse: write it as "y ~ a + b".')
+        outcome = left[0] if left else []
+        if outcome and (len(outcome) > 1 or not outcome[0].column):
+            raise ValueError(f"The left side of the formula {text!r} must be one column's name.")
+        self.outcome = outcome[0].column if outcome else None
+        self.aliases: dict[str, Token] = {}
+        self.code = "".join(self._safe(right, index) for index in range(len(right)))
+        self.columns = self.columns_in(self.code)
+        if self.outcome in self.columns:
+            raise ValueError(f"The formula {text!r} has {self.outcome!r} on both sides.")
+        self.parsed()
+
+    def parsed(self) -> Any:
+        """The right-hand side as formulaic's terms."""
+        import formulaic
+
+        try:
+            return formulaic.Formula(self.code)
+        except (formulaic.errors.FormulaicError, SyntaxError) as error:
+            reason = self.restore(str(error).splitlines()[0])
+            raise ValueError(f"The formula {self.text!r} does not parse. {reason}") from None
+
+    def columns_in(self, code: str) -> list[str]:
+        """The columns that a piece of aliased text uses."""
+        named = (self.aliases[alias].column for alias in self.aliases_in(code))
+        return list(dict.fromkeys(column for column in named if column))
+
+    def aliases_in(self, code: str) -> list[str]:
+        """The aliases in a piece of aliased text."""
+        return [alias for alias in ALIAS.findall(code) if alias in self.aliases]
+
+    def restore(self, code: str) -> str:
+        """Aliased text in the user's own words."""
+
+        def word(match: re.Match[str]) -> str:
+            token = self.aliases.get(match[0], Token("unknown", match[0]))
+            return token.column or token.text
+
+        return ALIAS.sub(word, code)
+
+    def _safe(self, tokens: list[Token], index: int) -> str:
+        token = tokens[index]
+        if token.kind == "function":
+            return self._function(token.text, tokens[index + 2 : index + 4])
+        if token.text in ("|", "||", "~"):
+            raise ValueError(f"The formula {self.text!r} cannot have {token.text!r} there.")
+        if token.kind == "string":
+            return self._alias("s", token)
+        if token.column:
+            forced = index > 1 and tokens[index - 2] in [("function", f) for f in CATEGORICAL]
+            return self._alias("c" if forced else "v", Token("quoted", f"`{token.column}`"))
+        return "**" if token.text == "^" else CONSTANTS.get(token.text, token.text)
+
+    def _function(self, name: str, arguments: list[Token]) -> str:
+        plain = name.removeprefix("np.")
+        if plain not in FUNCTIONS:
+            raise ValueError(
+                f"The formula {self.text!r} calls the unknown function {name!r}. It may call "
+                f"{', '.join(sorted(FUNCTIONS, key=str.lower))}; compute anything else as a column."
+            )
+        if plain in CATEGORICAL and not (arguments[0].column and arguments[1].text in ",)"):
+            raise ValueError(
+                f"In the formula {self.text!r}, {name}() takes a column's name. For a condition, "
+                "write I(age > 60)."
+            )
+        return plain
+
+    def _alias(self, prefix: str, token: Token) -> str:
+        for alias, known in self.aliases.items():
+            if known == token and alias.startswith(prefix):
+                return alias
+        alias = f"{prefix}{len(self.aliases)}_"
+        self.aliases[alias] = token
+        return alias

@@ -1,0 +1,150 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from borrowzoo.formulas import Design, Formula
+from borrowzoo.tables import Table
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "y": rng.normal(size=30),
+            "x": rng.uniform(1, 5, 30),
+            "male": rng.random(30) < 0.5,
+            "arm": np.tile(["b", "a", "v0_"], 10),
+            "grade": np.repeat([3, 1, 2], 10),
+        }
+    )
+
+
+def learn(formula, data):
+    table = Table(data, Formula(formula).columns)
+    design = Design.learn(formula, table)
+    return design, design.matrix(table)
+
+
+def test_terms_are_named_after_columns_and_hold_their_values(data):
+    design, matrix = learn("y ~ x + male + C(grade) + arm + x:male", data)
+    expected = {
+        "Intercept": 1.0,
+        "x": data.x,
+        "male": data.male,
+        "C(grade)[T.2]": data.grade == 2,
+        "C(grade)[T.3]": data.grade == 3,
+        "arm[T.b]": data.arm == "b",
+        "arm[T.v0_]": data.arm == "v0_",
+        "x:male": data.x * data.male,
+    }
+    assert design.terms == list(expected)
+    assert design.term_columns[-2:] == [["arm"], ["x", "male"]]
+    np.testing.assert_array_equal(matrix, pd.DataFrame(expected).astype(float))
+
+
+@pytest.mark.parametrize(("text", "outcome"), [("y ~ x", "y"), ("~ x", None), ("x", None)])
+def test_the_outcome_is_optional(text, outcome):
+    formula = Formula(text)
+    assert (formula.outcome, formula.columns) == (outcome, ["x"])
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("I(x^2)", lambda d: d.x**2),
+        ("np.log(x + 1)", lambda d: np.log1p(d.x)),
+        ("I(x > 3)", lambda d: d.x > 3),
+        ("I(arm == 'a')", lambda d: d.arm == "a"),
+        ("scale(x)", lambda d: (d.x - d.x.mean()) / d.x.std()),
+        ("C(arm, Treatment('v0_'))", lambda d: d.arm == "b"),
+        ("C(grade) + grade", lambda d: d.grade),
+        ("poly(x, 2, raw=TRUE)", lambda d: d.x**2),
+    ],
+)
+def test_transforms(data, term, expected):
+    np.testing.assert_allclose(learn(f"~ {term}", data)[1][:, -1], expected(data).astype(float))
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "1",
+        "0 + arm * x",
+        "bs(x, df=5) + factor(grade)",
+        "bs(x, knots=[2, 3])",
+        "ns(x, 3):male",
+        "cc(x, df=3)",
+        "poly(x, 3) + C(arm, Sum())",
+        "center(x) + scale(log(x))",
+    ],
+)
+def test_json_state_gives_the_same_rows_of_a_full_rank_design(data, terms):
+    design, matrix = learn(f"y ~ {terms}", data)
+    restored = Design(**json.loads(json.dumps(design.state())))
+    for rows in ([4], [7, 2, 2]):
+        table = Table(data.iloc[rows, ::-1], restored.columns, keep_rows=True)
+        np.testing.assert_allclose(restored.matrix(table), matrix[rows], atol=1e-12)
+    assert np.linalg.matrix_rank(matrix) == len(design.terms)
+
+
+def test_splines_extend_past_the_fitted_range(data):
+    design, _ = learn("~ bs(x, df=4) + ns(x, df=3)", data)
+    assert np.isfinite(design.matrix(Table(pd.DataFrame({"x": [0.0, 6.0]}), ["x"]))).all()
+
+
+@pytest.mark.parametrize("name", ["âge", "class", "C", "log", "a.b", "`body mass (kg)`", "`it's`"])
+def test_any_column_name_works(data, name):
+    column = name.strip("`")
+    design, matrix = learn(f"~ {name} + log({name})", data.rename(columns={"x": column}))
+    assert design.terms == ["Intercept", column, f"log({column})"]
+    np.testing.assert_allclose(matrix[:, 2], np.log(data.x))
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ x +", "does not parse"),
+        ("y ~ (x", "brackets"),
+        ("y ~ x ~ male", "does not parse"),
+        ("y ~", "does not parse"),
+        ("y ~ body mass", "backticks"),
+        ("y ~ .", "does not parse"),
+        ("y ~ I(x +* 2)", "does not parse"),
+        ("y ~ height", "no column 'height'"),
+        ("y ~ logit(x)", "unknown function 'logit'"),
+        ("y ~ x.cumsum()", "unknown function 'x.cumsum'"),
+        ("y ~ I(log(x).T)", "does not parse"),
+        ("y ~ I(x[0])", "does not parse"),
+        ("y ~ {x + 1}", "does not parse"),
+        ("y ~ (1 | arm)", r"cannot have '\|'"),
+        ("log(y) ~ x", "left side"),
+        ("y ~ y", "both sides"),
+        ("y ~ C(x > 3)", "takes a column's name"),
+        ("y ~ C()", "takes a column's name"),
+        ("y ~ log(arm)", r"log\(arm\)"),
+        ("y ~ log(grade - 1)", r"'grade'.*log\(grade - 1\) infinite.*rows 10, 11"),
+    ],
+)
+def test_bad_formulas_name_the_cause(data, formula, message):
+    with pytest.raises(ValueError, match=message):
+        learn(formula, data)
+
+
+def test_an_unseen_level_is_named(data):
+    design, _ = learn("~ C(grade)", data)
+    with pytest.raises(ValueError, match=r"'grade'.*unseen levels \(4\)"):
+        design.matrix(Table(pd.DataFrame({"grade": [1, 4]}), design.columns))
+
+
+def test_a_category_with_one_level_is_refused(data):
+    with pytest.raises(ValueError, match="one level 'a'"):
+        learn("~ arm", data.assign(arm="a"))
+
+
+def test_formula_text_in_a_saved_state_is_checked_again(data):
+    state = learn("~ x", data)[0].state() | {"formula": "~ print(x)"}
+    with pytest.raises(ValueError, match="unknown function 'print'"):
+        Design(**state).matrix(Table(data, ["x"]))
