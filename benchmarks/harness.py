@@ -24,7 +24,7 @@ def best_time(function, repeats=3, clock=time.perf_counter):
 
 
 def run(*command):
-    """Run a script on one thread. Returns its last line, which is JSON, with `wall` and `peak_mb`."""
+    """Run a script on one thread. Returns its last line, in JSON, plus `wall` and `peak_mb`."""
     start = time.perf_counter()
     with subprocess.Popen(
         [str(part) for part in command], env=os.environ | ONE_THREAD, stdout=subprocess.PIPE

@@ -59,7 +59,7 @@ class Reader:
     def of(fit: xr.DataTree) -> "Reader":
         """The reader that `fit` names."""
         name = read_record(fit)["reader"]
-        known = {"Reader": Reader, **Reader._known}
+        known: dict[str, type[Reader]] = {"Reader": Reader, **Reader._known}
         if name not in known:
             raise LookupError(f"This fit is read by {name!r}: import the module that defines it.")
         return known[name](fit)
@@ -98,7 +98,7 @@ class Reader:
             what = f"There are too few effective draws of {_some(scarce.index)}"
             worst = f"(ESS down to {scarce.min():.0f}; it should be at least {MIN_ESS})."
             findings.append(Finding(f"{what} {worst}", "Raise draws or thin."))
-        stats = self.fit.children.get("sample_stats", {})
+        stats = self.fit.children.get("sample_stats", xr.DataTree())
         if "diverging" in stats and (divergences := int(stats["diverging"].sum())):
             advice = "Try sampler=bz.samplers.NUTS(target_accept=0.95), or firmer priors."
             findings.append(Finding(f"There were {divergences} divergences.", advice))

@@ -2,4 +2,4 @@
 
 from .._exports import export
 
-export(globals(), ["confounding", "forest", "modular", "pooling"])
+export(globals(), ["confounding", "forest", "modular", "pooling", "mixture", "basket", "mem"])

@@ -2,4 +2,4 @@
 
 from .._exports import export
 
-export(globals(), ["confounding", "forest", "pooling"])
+export(globals(), ["confounding", "forest", "pooling", "mixture", "basket", "mem"])

@@ -18,4 +18,4 @@ from .distributions import (
     Uniform,
 )
 
-export(globals(), ["confounding", "forest", "pooling"])
+export(globals(), ["confounding", "forest", "pooling", "mixture", "basket", "mem"])

@@ -19,4 +19,4 @@ def __getattr__(name: str) -> Any:
 
 from .._exports import export  # noqa: E402
 
-export(globals(), ["confounding", "cut", "forest", "pooling"])
+export(globals(), ["confounding", "cut", "forest", "pooling", "mixture", "basket", "mem"])

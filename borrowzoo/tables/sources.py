@@ -1,0 +1,58 @@
+"""Reads characteristics: values that describe a source rather than a row."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arguments import column_list
+from .encoding import Encoding
+from .labels import Labels, listed
+from .table import Table, as_frame
+
+
+def characteristic_columns(characteristics: Any) -> list[Any]:
+    """The columns of the data that a `characteristics=` argument uses."""
+    return [] if hasattr(characteristics, "columns") else column_list(characteristics)
+
+
+def read_characteristics(
+    characteristics: Any, table: Table, source: Any, sources: Labels
+) -> pd.DataFrame:
+    """One row for each of `sources.levels`, in floats and pandas categoricals.
+
+    `characteristics` lists columns of `table` that are constant within a source, or is a frame
+    with one row a source, which its index or a column named `source` identifies.
+    """
+    if hasattr(characteristics, "columns"):
+        return _from_frame(as_frame(characteristics, "characteristics"), source, sources)
+    columns = column_list(characteristics)
+    rows = Encoding.learn(table, columns).apply(table)
+    first = np.unique(sources.codes, return_index=True)[1]
+    for column, cells in rows.items():
+        values = cells.to_numpy() if cells.dtype == float else cells.cat.codes.to_numpy()
+        varies = values != values[first][sources.codes]
+        if varies.any():
+            names = listed([sources.levels[code] for code in np.unique(sources.codes[varies])])
+            remedy = "A characteristic has one value a source: average it, or correct it."
+            table.refuse(column, varies, f"varies within source {names}", remedy)
+    return rows.iloc[first].reset_index(drop=True)
+
+
+def _from_frame(frame: pd.DataFrame, source: Any, sources: Labels) -> pd.DataFrame:
+    if source not in frame.columns:
+        frame = frame.assign(**{str(source): frame.index})
+        source = str(source)
+    columns = [column for column in frame.columns if column != source]
+    listing = Table(frame, [source], name="characteristics")
+    codes = listing.match(source, sources.levels, allow_new=True).codes
+    counts = np.bincount(codes, minlength=len(sources.levels))[: len(sources.levels)]
+    for faulty, problem in [(counts == 0, "has no row"), (counts > 1, "has several rows")]:
+        if faulty.any():
+            names = listed([sources.levels[code] for code in np.flatnonzero(faulty)])
+            raise ValueError(
+                f"characteristics {problem} for source {names}. Index it by source, one row each."
+            )
+    used = frame.iloc[listing.rows[np.argsort(codes)[: len(sources.levels)]]]
+    table = Table(used, columns, name="characteristics", keep_rows=True)
+    return Encoding.learn(table, columns).apply(table)
