@@ -1,5 +1,6 @@
 """The prior of one variable."""
 
+import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -32,8 +33,14 @@ class Prior(ABC):
 def settings_repr(prior: object) -> str:
     """`Name(setting=value, ...)` from an object's public attributes."""
     shown = {name: value for name, value in vars(prior).items() if not name.startswith("_")}
-    parts = (f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v!r}" for k, v in shown.items())
+    parts = (f"{name}={_brief(value)}" for name, value in shown.items())
     return f"{type(prior).__name__}({', '.join(parts)})"
+
+
+def _brief(value: Any) -> str:
+    if hasattr(value, "columns"):
+        return f"<table of {list(value.columns)}>"
+    return f"{value:.4g}" if isinstance(value, float) else reprlib.repr(value)
 
 
 def overrides(prior: object, base: type, *methods: str) -> bool:

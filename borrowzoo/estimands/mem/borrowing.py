@@ -1,0 +1,85 @@
+"""Inclusion probabilities, the effective supplemental sample size, and single models' weights."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ...arguments import column_list, whole_number
+from ...record import read_record, read_state
+from ...tables import find_level
+from .stored import Integrand
+
+
+def borrowing(fit: xr.DataTree) -> pd.DataFrame:
+    """Each supplement's `prior` and `posterior` probability of exchangeability with the primary.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By `source`; by (`primary`, `source`) for a fit of every source, where
+        `.unstack()` gives the matrix of who borrows from whom.
+    """
+    record = read_record(fit)
+    if "borrowing" not in fit.children:
+        raise TypeError(f"borrowing does not apply to a {record['model']} fit.")
+    table = fit["borrowing"].to_dataset()[["prior", "posterior"]].to_dataframe()
+    if table.index.nlevels == 1:
+        return table.drop(table.index[record["state"]["primary"]])
+    return table[table.index.get_level_values(0) != table.index.get_level_values(1)]
+
+
+def esss(fit: xr.DataTree) -> float | pd.Series:
+    """The effective supplemental sample size: what a MEM borrowed, in observations of the primary.
+
+    Returns
+    -------
+    float
+        A Series by source, for a fit of every source.
+    """
+    read_state(fit, "mem", "esss")
+    sizes = fit["borrowing"]["esss"]
+    return sizes.to_series().rename_axis("source") if sizes.ndim else float(sizes.values)
+
+
+def top_models(fit: xr.DataTree, count: int = 10) -> pd.DataFrame:
+    """A MEM's most probable sets of exchangeable supplements.
+
+    The weights are exact. Up to 14 supplements every set is weighed; past that, the sets come from
+    a local search, which could miss one.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Best first: the tuple of `sources`, and its `prior` and `posterior` weight.
+    """
+    integrand = Integrand.of(fit, "top_models")
+    posterior = integrand.pattern_posterior()
+    patterns = posterior.most_probable(whole_number("count", count))
+    labels = fit["borrowing"]["source"].values
+    members = np.pad(patterns, [(0, 0), (1, 1)])[:, integrand.unit]
+    tempering = float(fit["borrowing"]["tempering"].values)
+    total = posterior.prior.log_sum(np.full((1, patterns.shape[1]), tempering))
+    prior = posterior.prior.log_prior(patterns) + tempering * patterns.sum(axis=1) - total
+    table = {
+        "sources": [tuple(labels[included].tolist()) for included in members],
+        "prior": np.exp(prior),
+        "posterior": np.exp(posterior.log_probability(patterns)),
+    }
+    return pd.DataFrame(table)[np.isfinite(prior)]
+
+
+def model_weight(fit: xr.DataTree, sources: Iterable[Any]) -> float:
+    """The posterior probability that these supplements, and no others, are exchangeable."""
+    integrand = Integrand.of(fit, "model_weight")
+    labels = fit["borrowing"]["source"].values.tolist()
+    column = read_record(fit)["state"]["mem"]["source"]
+    named = np.zeros(len(labels), bool)
+    named[[find_level(labels, label, "sources", column) for label in column_list(sources)]] = True
+    units = integrand.unit[named & (integrand.unit != 0)]
+    if (units < 0).any() or (np.isin(integrand.unit, units) & ~named).any():
+        return 0.0  # the selection left one of them out, or tied it to another
+    pattern = np.isin(np.arange(1, integrand.unit.max() + 1), units)
+    return float(np.exp(integrand.pattern_posterior().log_probability(pattern[None])[0]))

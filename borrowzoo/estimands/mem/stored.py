@@ -1,0 +1,91 @@
+"""A MEM's integrand as arrays in a fit, and back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from ...kernels.mem.families import FAMILIES, Family
+from ...kernels.mem.patterns import Enumerated, Factored, PatternPrior
+from ...kernels.mem.posterior import Evidence, Posterior
+from ...kernels.mem.search import PatternPosterior
+from ...record import read_state
+
+
+def integrand_group(posterior: Posterior, unit: np.ndarray) -> xr.Dataset:
+    """What `Integrand.of` needs beside the fit's data."""
+    matters = posterior.integral.mass > 1e-20
+    arrays = {
+        "unit": ("source", unit),
+        "log_marginal": ("member", posterior.evidence.log_marginals),
+        "point": ("node", posterior.integral.nodes[matters]),
+        "log_weight": ("node", posterior.log_node_weights()[matters]),
+    }
+    prior = posterior.patterns
+    if isinstance(prior, Enumerated):
+        return xr.Dataset(arrays | {"table": ("pattern", prior.table)}).copy(deep=True)
+    factors = {
+        "probability": ("supplement", prior.probability),
+        "distance": (("feature", "supplement"), prior.distance),
+        "strength": ((), prior.strength),
+    }
+    return xr.Dataset(arrays | factors).copy(deep=True)
+
+
+def stored_family(fit: xr.DataTree, caller: str) -> Family:
+    """The statistics of all the fit's sources."""
+    state = read_state(fit, "mem", caller)
+    constants = fit["constant_data"].data_vars
+    arrays = {str(name): v.values for name, v in constants.items() if v.dims == ("source",)}
+    return FAMILIES[state["mem"]["family"]](**arrays, **state["family"])
+
+
+@dataclass(frozen=True)
+class Integrand:
+    """One primary's problem. `unit` is each source's place in `evidence`, or -1 if left out."""
+
+    everyone: Family
+    unit: np.ndarray
+    evidence: Evidence
+    patterns: PatternPrior
+    group: xr.DataTree
+
+    @classmethod
+    def of(cls, fit: xr.DataTree, caller: str) -> "Integrand":
+        family = stored_family(fit, caller)
+        if "integrand" not in fit.children:
+            raise ValueError(f"{caller} needs a fit of one primary: pass primary= to MEM.")
+        group = fit.children["integrand"]
+        unit = group["unit"].values
+        kept = np.flatnonzero(unit >= 0)
+        # Tempering multiplies each likelihood ratio, just as a smaller marginal would.
+        marginals = group["log_marginal"].values - float(fit["borrowing"]["tempering"].values)
+        evidence = Evidence(family.take(kept).merge(unit[kept]), marginals)
+        if "table" in group:
+            return cls(family, unit, evidence, Enumerated(group["table"].values), group)
+        strength = float(group["strength"].values)
+        patterns = Factored(group["probability"].values, group["distance"].values, strength)
+        return cls(family, unit, evidence, patterns, group)
+
+    def pattern_posterior(self) -> PatternPosterior:
+        points = self.group["point"].values
+        ratios = np.concatenate([block for _, block in self.evidence.ratios(points, points)])
+        return PatternPosterior(self.patterns, ratios, self.group["log_weight"].values)
+
+    def draw_thetas(self, theta: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """(draw, source): the primary's `theta` where a source is included, or else its own."""
+        family, unit = self.evidence.family, self.unit[sources]
+        kept, units = unit >= 0, len(family.size)
+        points, thetas = family.point(theta), np.empty((len(theta), len(sources)))
+        for block, ratios in self.evidence.ratios(points, points):
+            # Seeded by theta's own bits, so that these belong to the draw as if they were stored.
+            streams = map(np.random.default_rng, theta[block].view(np.uint64))
+            uniforms = np.array([rng.random(2 * units + 2 + len(self.unit)) for rng in streams])
+            of_patterns, of_units, of_rest = np.split(uniforms, [units + 2, 2 * units + 2], axis=1)
+            own = thetas[block]
+            own[:, kept] = family.own_quantile(unit[kept], of_units[:, unit[kept]])
+            own[:, ~kept] = self.everyone.own_quantile(sources[~kept], of_rest[:, sources[~kept]])
+            patterns = self.patterns.draw(ratios, of_patterns.copy())
+            included = np.pad(patterns, [(0, 0), (1, 1)], constant_values=(True, False))[:, unit]
+            np.copyto(own, theta[block, None], where=included)
+        return thetas

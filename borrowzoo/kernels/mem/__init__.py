@@ -1,0 +1,1 @@
+"""Exact multisource exchangeability: one integral over the shared parameter."""

@@ -1,0 +1,158 @@
+"""The posterior of one primary source's parameter, and of which supplements share it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from .families import Family
+from .patterns import PatternPrior
+from .quadrature import Function, Integral, integrate
+
+_CELLS = 2**17  # of (point, supplement) at a time: memory stays flat in H, and in cache
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the data say: a family with the primary first, and each source's log marginal.
+
+    `log_prior` is the prior density of theta, or None for the family's own.
+    """
+
+    family: Family
+    log_marginals: np.ndarray
+    log_prior: Function | None = None
+
+    @classmethod
+    def of(cls, family: Family, log_prior: Function | None) -> "Evidence":
+        if log_prior is None:
+            return cls(family, family.log_marginals())
+        alone = (family.take(np.array([h])) for h in range(len(family.size)))
+        totals = [cls(one, np.zeros(1), log_prior).integrate().log_total for one in alone]
+        return cls(family, np.array(totals), log_prior)
+
+    def take(self, sources: np.ndarray) -> "Evidence":
+        return Evidence(self.family.take(sources), self.log_marginals[sources], self.log_prior)
+
+    def log_base(self, u: np.ndarray) -> np.ndarray:
+        """The prior times the primary's likelihood, in u."""
+        family, points = self.family, u.ravel()
+        own = family.log_likelihood(points, points, slice(1)).reshape(u.shape)
+        if self.log_prior is None:
+            return own + family.log_prior(u)
+        return own + _in_u(self.log_prior, family, u)
+
+    def ratios(self, lower: np.ndarray, upper: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Blocks of intervals, with each supplement's greatest log-likelihood over its marginal."""
+        step = max(_CELLS // len(self.log_marginals), 1)
+        for block in (slice(start, start + step) for start in range(0, len(lower), step)):
+            logs = self.family.log_likelihood(lower[block], upper[block], slice(1, None))
+            yield block, logs - self.log_marginals[1:]
+
+    def integrate(self, combine: Function = lambda ratios: ratios.sum(axis=1)) -> Integral:
+        """Integrate the base times exp(combine(ratios)); `combine` must rise with each ratio."""
+
+        def log_factor(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+            return np.concatenate([combine(ratios) for _, ratios in self.ratios(lower, upper)])
+
+        return integrate(self.log_base, *self.family.peaks(), self.family.value, log_factor)
+
+    def pairwise_inclusion(self) -> np.ndarray:
+        """Each supplement's inclusion probability in a MEM of it and the primary alone."""
+        integral = self.integrate(lambda ratios: np.logaddexp(0, logsumexp(ratios, axis=1)))
+        nodes = integral.nodes
+        base = self.log_base(nodes) + np.log(integral.weights)
+        parts = [
+            logsumexp(base[b, None] + ratios, axis=0) for b, ratios in self.ratios(nodes, nodes)
+        ]
+        return expit(logsumexp(parts, axis=0) - logsumexp(base))
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A solved MEM. Each included supplement multiplies a pattern's prior by exp(`tempering`)."""
+
+    evidence: Evidence
+    patterns: PatternPrior
+    tempering: float
+    integral: Integral
+    inclusion: np.ndarray
+
+    @classmethod
+    def solve(cls, evidence: Evidence, patterns: PatternPrior, tempering: float = 0) -> "Posterior":
+        integral = evidence.integrate(lambda ratios: patterns.log_sum(ratios + tempering))
+        mass = integral.mass
+        matters = mass > 1e-16
+        nodes, mass = integral.nodes[matters], mass[matters]
+        parts = [
+            patterns.inclusion(ratios + tempering, mass[block])
+            for block, ratios in evidence.ratios(nodes, nodes)
+        ]
+        return cls(evidence, patterns, tempering, integral, _tidy(np.sum(parts, axis=0)))
+
+    def capped(self, most: float) -> "Posterior":
+        """This posterior with its prior tempered just enough that the ESSS is at most `most`."""
+        from scipy.optimize import brentq
+
+        if self.esss <= most:
+            return self
+        allowed = []
+
+        def excess(tempering: float) -> float:
+            trial = Posterior.solve(self.evidence, self.patterns, tempering)
+            if trial.esss <= most:
+                allowed.append(trial)
+            return trial.esss - most
+
+        low, high = -1.0, 0.0
+        while excess(low) > 0:
+            low, high = 2 * low, low
+            if low < -1e4:
+                raise ValueError(
+                    f"The ESSS cannot be held to max_esss={most:g}: the inclusion prior makes "
+                    "sources that are worth more than that certain."
+                )
+        brentq(excess, low, high, xtol=1e-8)
+        return max(allowed, key=lambda trial: trial.tempering)
+
+    @property
+    def esss(self) -> float:
+        return float(self.inclusion @ self.evidence.family.information()[1:])
+
+    def prior_inclusion(self) -> np.ndarray:
+        neutral = np.full((1, len(self.inclusion)), float(self.tempering))
+        return _tidy(self.patterns.inclusion(neutral, np.ones(1)))
+
+    def moments(self) -> tuple[float, float]:
+        """The mean and SD of theta."""
+        family, mass = self.evidence.family, self.integral.mass
+        values = family.value(self.integral.nodes)
+        mean = mass @ values
+        shift, scale = family.shift_and_scale()
+        return shift + scale * mean, scale * np.sqrt(mass @ (values - mean) ** 2)
+
+    def quantile(self, probabilities: np.ndarray) -> np.ndarray:
+        return self.evidence.family.theta(self.integral.quantile(probabilities))
+
+    def log_node_weights(self) -> np.ndarray:
+        """A pattern has its prior times the sum over nodes of exp(these + its ratios)."""
+        base = self.evidence.log_base(self.integral.nodes)
+        return base + np.log(self.integral.weights) - self.integral.log_total
+
+
+def normalised(log_prior: Function, family: Family) -> Function:
+    """A prior on theta, cut to the family's range and scaled to integrate to one."""
+    total = integrate(lambda u: _in_u(log_prior, family, u), *family.peaks(), np.zeros_like)
+    return lambda theta: log_prior(theta) - total.log_total
+
+
+def _in_u(log_prior: Function, family: Family, u: np.ndarray) -> np.ndarray:
+    logs = log_prior(family.theta(u))
+    # An infinite density is an end of the support that theta has been rounded on to.
+    return np.where(logs < np.inf, logs, -np.inf) + family.log_slope(u)
+
+
+def _tidy(probabilities: np.ndarray) -> np.ndarray:
+    """Rounding must not leave a certain source at 1 - 1e-15, nor past 1."""
+    return np.where(probabilities > 1 - 1e-12, 1.0, probabilities)

@@ -1,0 +1,5 @@
+"""Multisource exchangeability models."""
+
+from .factory import MEM
+
+__all__ = ["MEM"]

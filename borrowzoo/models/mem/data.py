@@ -1,0 +1,158 @@
+"""Reduces a table of rows or of summaries to each source's sufficient statistics."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...arguments import positive_number
+from ...kernels.mem.families import Binomial, Family, Gaussian, Poisson
+from ...priors import Beta, Gamma, Prior
+from ...priors.mem import ModelWeights, Sources
+from ...tables import Labels, Table
+from ...tables.labels import listed
+from ...tables.sources import read_characteristics
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """A family over all sources, and the rows behind it.
+
+    A row's `size` is its trials or person-time, or the number of values that it is the mean of.
+    """
+
+    family: Family
+    values: np.ndarray
+    size: np.ndarray
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows that a fit explains: their places in the table, sources, outcomes and sizes."""
+
+    position: np.ndarray
+    source: np.ndarray
+    values: np.ndarray
+    size: np.ndarray
+
+
+def rows_of_interest(table: Table, labels: Labels, outcomes: Outcomes, primary: int | None) -> Rows:
+    """The primary's rows, or everyone's. One with no trials says nothing, and would break LOO."""
+    kept = outcomes.size > 0
+    if primary is not None:
+        kept &= labels.codes == primary
+    return Rows(table.rows[kept], labels.codes[kept], outcomes.values[kept], outcomes.size[kept])
+
+
+def sources(
+    table: Table, source: Any, labels: Labels, family: Family, inclusion: ModelWeights
+) -> Sources:
+    """What the inclusion prior asks to know of the sources, in the labels' order."""
+    characteristics = {}
+    if inclusion.characteristics is not None:
+        frame = read_characteristics(inclusion.characteristics, table, source, labels)
+        characteristics = {name: column.values for name, column in frame.items()}
+    parameters = {
+        name: source_statistics(table.numeric(name), labels.codes) for name in inclusion.parameters
+    }
+    return Sources(labels.levels, family.mean, family.size, characteristics, parameters, np.nan)
+
+
+def source_statistics(values: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Five rows: each source's count, mean, variance, least and greatest value."""
+    count = np.bincount(source)
+    least, greatest = np.full(len(count), np.inf), np.full(len(count), -np.inf)
+    np.minimum.at(least, source, values)
+    np.maximum.at(greatest, source, values)
+    excess = values - least[source]  # exactly zero in a constant source
+    mean = np.bincount(source, excess) / count
+    variance = np.bincount(source, (excess - mean[source]) ** 2) / np.maximum(count - 1, 1)
+    return np.array([count, least + mean, variance, least, greatest])
+
+
+def gaussian_rows(
+    table: Table, outcome: Any, sources: Labels, known_sd: float | None, published: bool
+) -> Outcomes:
+    values = table.numeric(outcome)
+    count, mean, variance = source_statistics(values, sources.codes)[:3]
+    if known_sd is not None:
+        variance = np.full(len(count), positive_number("known_sd", known_sd) ** 2)
+    family = _gaussian(count, mean, variance, sources, known_sd is not None, published)
+    return Outcomes(family, values, np.ones(len(values)))
+
+
+def gaussian_summaries(
+    table: Table, columns: list[Any], sources: Labels, known_sd: bool, published: bool
+) -> Outcomes:
+    source, mean, sd, n = columns
+    repeated = np.bincount(sources.codes)[sources.codes] > 1
+    table.refuse(source, repeated, "repeats a source", "Give one row of summaries a source.")
+    means, sds, counts = table.numeric(mean), table.numeric(sd), table.counts(n)
+    table.refuse(n, counts == 0, "has a source with no observations", "Remove it.")
+    table.refuse(sd, sds < 0, "has negative SDs")
+    table.refuse(sd, np.isnan(sds) & (counts > 1), "has missing values", "Fill them in.", False)
+    order = np.argsort(sources.codes)
+    variance = np.nan_to_num(sds[order]) ** 2
+    family = _gaussian(counts[order], means[order], variance, sources, known_sd, published)
+    return Outcomes(family, means, counts)
+
+
+def binomial_rows(
+    table: Table, outcome: Any, trials: Any, sources: Labels, prior: Prior | None
+) -> Outcomes:
+    successes = table.binary(outcome) if trials is None else table.counts(outcome)
+    size = row_sizes(table, "binomial", trials)
+    table.refuse(outcome, successes > size, f"has more successes than trials in {trials!r}")
+    totals, sizes = np.bincount(sources.codes, successes), np.bincount(sources.codes, size)
+    # A source with no trials has no estimate of its own: it takes the pooled one.
+    mean = np.full(len(sizes), totals.sum() / max(sizes.sum(), 1))
+    np.divide(totals, sizes, out=mean, where=sizes > 0)
+    beta = conjugate(prior, Beta) or Beta(0.5, 0.5)
+    return Outcomes(Binomial(sizes, mean, beta.alpha, beta.beta), successes, size)
+
+
+def poisson_rows(
+    table: Table, outcome: Any, person_time: Any, sources: Labels, prior: Prior | None
+) -> Outcomes:
+    events, size = table.counts(outcome), row_sizes(table, "poisson", person_time)
+    totals, sizes = np.bincount(sources.codes, events), np.bincount(sources.codes, size)
+    pooled_rate = max(events.sum(), 0.5) / size.sum()
+    gamma = conjugate(prior, Gamma) or Gamma(0.5, 0.5 / pooled_rate)
+    rows = np.bincount(sources.codes).astype(float)
+    return Outcomes(Poisson(sizes, totals / sizes, rows, gamma.alpha, gamma.beta), events, size)
+
+
+def row_sizes(table: Table, family: str, column: Any) -> np.ndarray:
+    """Each row's trials or person-time; one if there is no such column."""
+    if column is None:
+        return np.ones(len(table))
+    return table.positive(column) if family == "poisson" else table.counts(column)
+
+
+def conjugate[P: Prior](prior: Prior | None, kind: type[P]) -> P | None:
+    """`prior`, if it is a `kind` that no subclass has changed."""
+    return prior if isinstance(prior, kind) and prior.compiled() is not None else None
+
+
+def _gaussian(
+    count: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    sources: Labels,
+    known: bool,
+    published: bool,
+) -> Gaussian:
+    if (known or published) and not variance.all():
+        names = listed([sources.levels[h] for h in np.flatnonzero(variance == 0)])
+        raise ValueError(
+            f"Source {names} has one row or constant values, and so no variance to plug in. The "
+            "defaults, without a preset or known_sd, shrink it towards the pooled variance."
+        )
+    weights = count if known or published else count - 1
+    if not weights @ variance:
+        raise ValueError(
+            "The outcome varies within no source, so its SD cannot be estimated. Pass known_sd."
+        )
+    pooled_sd = float(np.sqrt(weights @ variance / weights.sum()))
+    variances = "known" if known else "estimated" if published else "shrunk"
+    return Gaussian(count, mean, variance, variances, pooled_sd, 1 if published else 1 / pooled_sd)

@@ -1,0 +1,123 @@
+"""A MEM as a PyMC model of theta alone, with patterns and variances summed out."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from scipy import special
+
+from ...kernels.mem.families import VARIANCE_PRIOR_SIZE, Binomial, Family, Gaussian
+from ...kernels.mem.patterns import Enumerated, PatternPrior, patterns_of
+from ...kernels.mem.posterior import Evidence
+from ...priors import Prior
+from .data import Rows
+from .problem import Problem
+
+
+def build(
+    problems: list[tuple[Problem, float]], prior: Prior | None, rows: Rows, labels: list | None
+) -> pm.Model:
+    """The model of each problem under its tempering; `labels` are given if every source has one."""
+    first = problems[0][0].evidence.family
+    starts = np.array([problem.evidence.family.mean[0] for problem, _ in problems])
+    with pm.Model(coords={"row": rows.position} if labels is None else {"source": labels}) as model:
+        if labels is None:
+            thetas = [create_theta(prior, starts[0])]
+            observe(first, thetas[0], rows.values, rows.size)
+        else:
+            thetas = create_theta(prior, starts, dims="source")
+        terms = []
+        for number, (problem, tempering) in enumerate(problems):
+            ratios = log_likelihoods(problem.evidence, thetas[number])
+            if labels is not None:
+                terms.append(ratios[0])
+            if supplements := int(problem.unit.max()):
+                terms.append(log_pattern_sum(problem.patterns, ratios[1:] + tempering, supplements))
+        if terms:
+            pm.Potential("sources", pt.sum(terms))
+    return model
+
+
+def create_theta(prior: Prior | None, start: Any, **shape: Any) -> Any:
+    """The shared parameter; a flat one starts at the data, which may be far from zero."""
+    return prior.create("theta", **shape) if prior else pm.Flat("theta", initval=start, **shape)
+
+
+def observe(family: Family, theta: Any, values: np.ndarray, size: np.ndarray) -> None:
+    """The primary's rows."""
+    rows = {"observed": values, "dims": "row"}
+    if isinstance(family, Binomial):
+        pm.Binomial("outcome", size, theta, **rows)
+    elif not isinstance(family, Gaussian):
+        pm.Poisson("outcome", size * theta, **rows)
+    elif family.variances != "shrunk":
+        pm.Normal("outcome", theta, np.sqrt(family.variance[0] / size), **rows)
+    else:
+        # The rows share one unknown SD, so they are one multivariate observation.
+        def logp(value: Any, theta: Any, size: Any) -> Any:
+            within = (family.size[0] - len(values)) * family.variance[0]  # behind a summary
+            squares = (within + pt.sum(size * (value - theta) ** 2)) / family.pooled_sd**2
+            return -(family.freedom[0] + 1) / 2 * pt.log(VARIANCE_PRIOR_SIZE + squares)
+
+        def random(theta: Any, counts: Any, rng: np.random.Generator, size: Any) -> np.ndarray:
+            precision = rng.chisquare(VARIANCE_PRIOR_SIZE) / VARIANCE_PRIOR_SIZE
+            return rng.normal(theta, family.pooled_sd / np.sqrt(precision * counts))
+
+        pm.CustomDist(
+            "outcome", theta, size, logp=logp, random=random, signature="(),(n)->(n)", **rows
+        )
+
+
+def log_likelihoods(evidence: Evidence, theta: Any) -> Any:
+    """Each source's log-likelihood at theta over its marginal."""
+    family = evidence.family
+    centre, width = family.peaks()
+    if isinstance(family, Gaussian):
+        u = (theta - family.mean[0]) / family.pooled_sd
+        shape = pm.Normal.dist(centre, width)
+        if family.variances == "shrunk":
+            shape = pm.StudentT.dist(family.freedom, mu=centre, sigma=width)
+        return pm.logp(shape, u) - evidence.log_marginals
+    # The kernels take these likelihoods relative to their heights at `centre`.
+    count, at_centre = np.rint(family.mean * family.size), family.theta(centre)
+    logs = count * (pt.log(theta) - np.log(at_centre))
+    if isinstance(family, Binomial):
+        logs += (family.size - count) * (pt.log1p(-theta) - special.log_expit(-centre))
+    else:
+        logs -= family.size * (theta - at_centre)
+    return logs - evidence.log_marginals
+
+
+def log_pattern_sum(patterns: PatternPrior, ratios: Any, supplements: int) -> Any:
+    """The log of the sum over patterns of their prior times their included likelihood ratios."""
+    if isinstance(patterns, Enumerated):
+        allowed = np.flatnonzero(np.isfinite(patterns.table))
+        included = patterns_of(allowed, supplements).astype(float)
+        return pt.logsumexp(patterns.table[allowed] + included @ ratios)
+    log_in, log_out = (np.maximum(logs, -1e100) for logs in patterns.log_odds)
+    totals = pt.logaddexp(log_in + ratios, log_out)
+    if not patterns.strength:
+        return totals.sum()
+    decay, weight = patterns.components
+    on = pt.exp(log_in + ratios - totals)[:, None] * decay
+    either = on + pt.exp(log_out - totals)[:, None]
+    p = on / either
+    mean_square = p.sum(axis=0) ** 2 + (p * (1 - p)).sum(axis=0)
+    reinforced = (weight * pt.exp(pt.log(either).sum(axis=0)) * mean_square).sum()
+    empty = pt.exp((log_out - totals).sum())
+    tilt = 1 - patterns.strength + patterns.strength * empty + patterns.scale * reinforced
+    return totals.sum() + pt.log(tilt)
+
+
+def compiled_log_density(prior: Prior) -> Any:
+    """A user's prior as a function of an array, for the quadrature."""
+    with pm.Model() as model:
+        theta = prior.create("theta")
+    if model.free_RVs != [theta] or model.potentials:
+        raise ValueError(
+            "MEM integrates over theta alone, so its prior must create one variable and no more."
+        )
+    points = pt.vector()
+    function = pm.compile([points], pm.logp(theta, points))
+    return lambda values: function(values.ravel()).reshape(values.shape)
