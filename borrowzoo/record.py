@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from xarray.indexes import PandasIndex
 
 __version__ = "0.1.0"
 FORMAT_VERSION = 1
@@ -48,8 +49,20 @@ def draws_dataset(
     }
     chains, draws = next(iter(variables.values())).shape[:2]
     used = {dim for names, _ in labelled.values() for dim in names}
-    labels = {dim: values for dim, values in (coords or {}).items() if dim in used}
-    return xr.Dataset(labelled, {"chain": np.arange(chains), "draw": np.arange(draws), **labels})
+    labels = {"chain": np.arange(chains), "draw": np.arange(draws), **(coords or {})}
+    return dataset(labelled, {dim: values for dim, values in labels.items() if dim in used})
+
+
+def dataset(variables: Mapping[str, Any], coords: Mapping[str, Any]) -> xr.Dataset:
+    """`xr.Dataset(variables, coords)` for `(dims, values)` pairs, without aligning them.
+
+    Aligning takes longer than all the arithmetic of a small exact fit.
+    """
+    indexes = {dim: PandasIndex(np.asarray(values), dim) for dim, values in coords.items()}
+    arrays = {name: xr.Variable(dims, np.asarray(data)) for name, (dims, data) in variables.items()}
+    for index in indexes.values():
+        arrays |= index.create_variables()
+    return xr.Coordinates(arrays, indexes).to_dataset().reset_coords()
 
 
 def draws_array(name: str, values: np.ndarray, **coords: Any) -> xr.DataArray:

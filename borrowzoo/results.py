@@ -8,7 +8,7 @@ import xarray as xr
 
 from .arguments import Seed, one_of, require_memory, whole_number
 from .reader import Reader
-from .record import draws_array, read_record
+from .record import DRAW_DIMS, dataset, draws_array, read_record
 from .summaries import Summary
 from .tables import as_frame
 
@@ -95,9 +95,10 @@ def compute_log_likelihood(reader: Reader, limit: float) -> xr.Dataset | None:
     values = reader.log_likelihood()
     if values is None:
         return None
-    labelled = draws_array("outcome", values, row=fit["observed_data"]["row"].values)
-    posterior = fit["posterior"]
-    return labelled.assign_coords(chain=posterior["chain"], draw=posterior["draw"]).to_dataset()
+    posterior, observed = fit.children["posterior"], fit.children["observed_data"]
+    coords = {dim: posterior.variables[dim].values for dim in DRAW_DIMS}
+    coords["row"] = observed.variables["row"].values
+    return dataset({"outcome": (tuple(coords), values)}, coords)
 
 
 def thinned(fit: xr.DataTree, draws: int | None) -> xr.DataTree:

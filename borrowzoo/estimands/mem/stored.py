@@ -9,27 +9,27 @@ from ...kernels.mem.families import FAMILIES, Family
 from ...kernels.mem.patterns import Enumerated, Factored, PatternPrior
 from ...kernels.mem.posterior import Evidence, Posterior
 from ...kernels.mem.search import PatternPosterior
-from ...record import read_state
+from ...record import dataset, read_state
 
 
 def integrand_group(posterior: Posterior, unit: np.ndarray) -> xr.Dataset:
     """What `Integrand.of` needs beside the fit's data."""
     matters = posterior.integral.mass > 1e-20
     arrays = {
-        "unit": ("source", unit),
-        "log_marginal": ("member", posterior.evidence.log_marginals),
+        "unit": ("source", unit.copy()),
+        "log_marginal": ("member", posterior.evidence.log_marginals.copy()),
         "point": ("node", posterior.integral.nodes[matters]),
         "log_weight": ("node", posterior.log_node_weights()[matters]),
     }
     prior = posterior.patterns
     if isinstance(prior, Enumerated):
-        return xr.Dataset(arrays | {"table": ("pattern", prior.table)}).copy(deep=True)
+        return dataset(arrays | {"table": ("pattern", prior.table.copy())}, {})
     factors = {
-        "probability": ("supplement", prior.probability),
-        "distance": (("feature", "supplement"), prior.distance),
+        "probability": ("supplement", prior.probability.copy()),
+        "distance": (("feature", "supplement"), prior.distance.copy()),
         "strength": ((), prior.strength),
     }
-    return xr.Dataset(arrays | factors).copy(deep=True)
+    return dataset(arrays | factors, {})
 
 
 def stored_family(fit: xr.DataTree, caller: str) -> Family:

@@ -272,7 +272,7 @@ class Poisson(Family):
         return np.log(np.maximum(theta * self.beta, np.finfo(float).tiny))
 
     def log_slope(self, u: np.ndarray) -> np.ndarray:
-        return u - np.log(self.beta)
+        return np.minimum(u, 300) - np.log(self.beta)
 
     def shift_and_scale(self) -> tuple[float, float]:
         return 0.0, 1 / self.beta

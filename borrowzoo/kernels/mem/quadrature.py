@@ -20,6 +20,7 @@ TOLERANCE = 1e-9
 MAX_PANELS = 200_000
 _ORDER = 16
 _NODES = -np.cos(np.pi * np.arange(_ORDER + 1) / _ORDER)
+_GAPS = np.diff(_NODES)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _ORDER))
 _TO_INTEGRAL = chebyshev.chebint(_TO_SERIES, lbnd=-1)
 _WEIGHTS = _TO_INTEGRAL.sum(axis=0)
@@ -155,15 +156,18 @@ def _resolve(start: float, stop: float, centres: np.ndarray, widths: np.ndarray)
 
 @kernel
 def _ceilings(logs: np.ndarray) -> np.ndarray:
-    """How high each panel's log density may rise between nodes: as far as it falls to one."""
-    ceilings = np.full(len(logs), -np.inf)
-    for panel in range(len(logs)):
-        row = logs[panel]
-        for i in range(1, len(row) - 1):
-            # Concave, it lies below each chord continued; adjacent gaps differ at most threefold.
-            fall = max(row[i] - row[i - 1], row[i] - row[i + 1], 0.0)
-            ceilings[panel] = max(ceilings[panel], row[i] + (3 * fall if fall < 1e200 else 0.0))
-        ceilings[panel] = max(ceilings[panel], row.max())
+    """How high each panel's log density may rise: near a peak it is below the chords beside it."""
+    ceilings = np.empty(len(logs))
+    for panel, row in enumerate(logs):
+        ceilings[panel] = row.max()
+        for i in range(_ORDER):
+            from_left = from_right = np.inf
+            if i > 0:
+                from_left = row[i] + (row[i] - row[i - 1]) * _GAPS[i] / _GAPS[i - 1]
+            if i < _ORDER - 1:
+                from_right = row[i + 1] + (row[i + 1] - row[i + 2]) * _GAPS[i] / _GAPS[i + 1]
+            if min(from_left, from_right) < 1e200:  # else the support ends here
+                ceilings[panel] = max(ceilings[panel], min(from_left, from_right))
     return ceilings
 
 

@@ -40,8 +40,16 @@ def build(
 
 
 def create_theta(prior: Prior | None, start: Any, **shape: Any) -> Any:
-    """The shared parameter; a flat one starts at the data, which may be far from zero."""
-    return prior.create("theta", **shape) if prior else pm.Flat("theta", initval=start, **shape)
+    """The shared parameter. A flat one starts at the data, which may be far from zero."""
+    if prior is not None:
+        return prior.create("theta", **shape)
+    # pm.Flat could start there only by an initval, which model.copy() and pm.do refuse.
+    flat = {"logp": lambda value, start: 0 * value, "support_point": lambda rv, size, start: start}
+    return pm.CustomDist("theta", start, random=_refuse_to_draw, **flat, **shape)
+
+
+def _refuse_to_draw(*arguments: Any, **options: Any) -> None:
+    raise ValueError('theta has a flat prior. To draw from it, give MEM priors={"theta": ...}.')
 
 
 def observe(family: Family, theta: Any, values: np.ndarray, size: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from ...estimands.mem.stored import integrand_group
 from ...factory import Settings
 from ...kernels.mem.families import Family, Gaussian
 from ...progress import progress
-from ...record import draws_dataset
+from ...record import dataset, draws_dataset
 from ...summaries import INTERVAL
 from .data import Rows
 from .problem import Problem
@@ -45,7 +45,7 @@ def solve(
         "posterior": ((*dims, "source"), posterior[pick]),
         **{name: (dims, values) for name, values in zip(names, figures[pick].T)},
     }
-    groups = {"borrowing": xr.Dataset(borrowing, dict.fromkeys((*dims, "source"), labels))}
+    groups = {"borrowing": dataset(borrowing, dict.fromkeys((*dims, "source"), labels))}
     if not each:
         groups["integrand"] = integrand_group(solved, problem.unit)
     return groups, theta[..., pick]
@@ -76,9 +76,6 @@ def data_groups(rows: Rows, family: Family) -> dict[str, xr.Dataset]:
     """The rows of interest, and every source's statistics."""
     constants = {"row_source": ("row", rows.source), "row_size": ("row", rows.size)}
     constants |= {name: ("source", values) for name, values in family.arrays().items()}
-    return {
-        "observed_data": xr.Dataset({"outcome": ("row", rows.values)}, {"row": rows.position}).copy(
-            True
-        ),
-        "constant_data": xr.Dataset(constants).copy(True),
-    }
+    copies = {name: (dim, values.copy()) for name, (dim, values) in constants.items()}
+    observed = dataset({"outcome": ("row", rows.values.copy())}, {"row": rows.position})
+    return {"observed_data": observed, "constant_data": dataset(copies, {})}
