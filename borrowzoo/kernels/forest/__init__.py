@@ -1,0 +1,1 @@
+"""Sums of trees, smooth terms and error mixtures, and the Gibbs sweep over them."""

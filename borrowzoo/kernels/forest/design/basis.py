@@ -1,0 +1,125 @@
+"""The features of the smooth terms: a line and a few curves for each number, an indicator for each
+level and for being missing, and the products of the lines. All are flat beyond the fitted range.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+INTERCEPT, LINE, BEND, WIGGLE, PRODUCT, LEVEL = range(-1, 5)
+KNOTS = 33
+CURVES = (1.0, 0.6, 0.45, 0.35, 0.3)  # the SD of each curve, from smooth to rough
+FEATURE_BUDGET, MAX_PRODUCTS, MAX_LEVELS = 300, 200, 100
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Feature j of a covariate is linear between `knots`, where it takes the values `tables[j]`.
+
+    A table's last entry is for a missing value. The intercept comes before these features, and the
+    `products` of pairs of them come after.
+    """
+
+    knots: list[list[float]]
+    covariate: list[int]
+    kind: list[int]
+    tables: list[list[float]]
+    products: list[list[int]]
+
+    @classmethod
+    def learn(cls, values: np.ndarray, levels: list[int | None]) -> "Basis":
+        """`levels` holds each category's number of levels, and None for a number."""
+        curves = min(max(FEATURE_BUDGET // max(len(levels), 1) - 1, 1), len(CURVES))
+        basis = cls([], [], [], [], [])
+        for index, (column, count) in enumerate(zip(values.T, levels)):
+            gaps = np.isnan(column)
+            seen = np.sort(column[~gaps])
+            knots = np.unique(seen)
+            if len(knots) > 2 and count is None:
+                knots, features = _curves(seen, curves)
+            else:
+                features = _indicators(seen, knots)
+            features = [(kind, np.append(table, 0.0)) for kind, table in features]
+            if 0 < gaps.mean() < 1:
+                features.append((LEVEL, 2 * (np.append(np.zeros(len(knots)), 1) - gaps.mean())))
+            basis.knots.append(knots.tolist() if features else [])
+            for kind, table in features:
+                basis.covariate.append(index)
+                basis.kind.append(kind)
+                basis.tables.append(table.tolist())
+        lines = [j for j, kind in enumerate(basis.kind) if kind == LINE]
+        if len(lines) * (len(lines) - 1) // 2 <= MAX_PRODUCTS:
+            basis.products.extend(map(list, combinations(lines, 2)))
+        return basis
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """The kind of every feature."""
+        return np.array([INTERCEPT, *self.kind, *[PRODUCT] * len(self.products)])
+
+    def features_of(self, covariates: list[int]) -> list[int]:
+        """The features that depend on these covariates alone, the intercept first."""
+        used = np.isin(self.covariate, covariates)
+        pairs = [used[pair].all() for pair in self.products]
+        return np.flatnonzero(np.array([True, *used, *pairs])).tolist()
+
+    def features(self, values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """The (feature, row) values."""
+        features: np.ndarray = np.ones((len(self.kinds), len(values)), dtype)
+        mains = features[1:]
+        for index in set(self.covariate):
+            column, knots = values[:, index], self.knots[index]
+            position = np.interp(column, knots, np.arange(len(knots)))
+            position[np.isnan(column)] = len(knots)
+            cell = np.minimum(position.astype(int), len(knots) - 1)
+            within = position - cell
+            for j in np.flatnonzero(np.equal(self.covariate, index)):
+                table = np.array(self.tables[j])
+                mains[j] = table[cell] + within * np.diff(table)[cell]
+        for row, (first, second) in zip(mains[len(self.kind) :], self.products):
+            np.multiply(mains[first], mains[second], out=row)
+        return features
+
+
+def _indicators(seen: np.ndarray, levels: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """Centred, and doubled so that an even split has SD 1."""
+    if not 2 <= len(levels) <= MAX_LEVELS:
+        return []
+    tables = [2 * ((levels == level) - np.mean(seen == level)) for level in levels]
+    return [(LINE, tables[1])] if len(levels) == 2 else [(LEVEL, table) for table in tables]
+
+
+def _curves(seen: np.ndarray, count: int) -> tuple[np.ndarray, list[tuple[int, np.ndarray]]]:
+    """Knots, and the smoothest functions that are uncorrelated over the sorted values `seen`.
+
+    These are the basis of Demmler and Reinsch (1975), on the covariate's own scale unless it is
+    skewed or has outliers, and then on the scale of its normal scores.
+    """
+    from scipy.linalg import eigh
+    from scipy.special import ndtr, ndtri
+
+    standard = (seen - seen.mean()) / seen.std()
+    if abs(np.mean(standard**3)) < 1 and np.abs(standard).max() < 5:
+        knots = np.unique(seen)
+        knots = np.linspace(seen[0], seen[-1], KNOTS) if len(knots) > KNOTS else knots
+        scores = (knots - seen.mean()) / seen.std()
+    else:
+        shares = ndtr(np.linspace(-1, 1, KNOTS) * min(-ndtri(0.5 / len(seen)), 3.0))
+        knots = np.unique(np.quantile(seen, shares, method="nearest"))
+        knots = np.unique(seen[[0, -1]]) if len(knots) < 2 else knots
+        ranks = np.searchsorted(seen, knots, "left") + np.searchsorted(seen, knots, "right")
+        scores = ndtri(ranks / (2 * len(seen)))
+    hats = np.array([np.interp(seen, knots, unit) for unit in np.eye(len(knots))])
+    line = scores - hats.mean(axis=1) @ scores
+    features = [(LINE, line / max(np.std(line @ hats), 0.5))]
+    # A little weight on every knot keeps the curves moderate where the data are sparse.
+    gram = hats @ hats.T / len(seen) + 0.05 * np.eye(len(knots)) / len(knots)
+    gaps = np.diff(scores)[:, None]
+    bends = np.diff(np.diff(np.eye(len(knots)), axis=0) / gaps, axis=0)
+    _, modes = eigh(bends.T @ (bends / (gaps[1:] + gaps[:-1])), gram)
+    for order, (mode, sd) in enumerate(zip(modes.T[2 : 2 + count], CURVES)):
+        curve = (mode - hats.mean(axis=1) @ mode) * sd * np.sign(mode[-1])
+        features.append((WIGGLE if order else BEND, curve))
+    return knots, features

@@ -1,0 +1,198 @@
+"""The errors, a mixture of normals in each source, and the censored outcomes they explain.
+
+The mixtures are sampled uncentred: a source's mean error acts as part of its intercept. Where the
+second source has no intercept of its own, the errors are `tied`: its atoms are shifted so that
+both sources have one mean.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import kernel
+from .mixture_weights import draw_hierarchy, draw_sticks
+from .rows import lean_kernel
+from .variates import slice_scale, truncated_normal
+
+GUIDES = 256
+
+
+class Errors(NamedTuple):
+    """`scale`, `atoms`, `weights` and `mass` have a row a source, or one row that both share."""
+
+    scale: np.ndarray
+    atoms: np.ndarray
+    weights: np.ndarray
+    mass: np.ndarray
+    shared_weights: np.ndarray
+    shared_mass: np.ndarray
+    scale_prior: np.ndarray  # empty if the scale is fixed
+    atom_scale: float
+    hierarchical: bool
+    tied: bool
+
+
+class Outcomes(NamedTuple):
+    """Each row's bounds, its value within them, its mixture component and its mean."""
+
+    lower: np.ndarray
+    upper: np.ndarray
+    value: np.ndarray
+    label: np.ndarray
+    mean: np.ndarray
+    spans: np.ndarray  # each source's first row, and the row after its last
+
+
+@kernel
+def update_errors(
+    errors: Errors, outcomes: Outcomes, target: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Update all but the mean. `target` becomes each value less its component's location."""
+    sources, components = len(outcomes.spans), errors.atoms.shape[1]
+    counts, sums = np.zeros((sources, components)), np.zeros((sources, components))
+    for source in range(sources):
+        _draw_rows(errors, outcomes, source, counts[source], sums[source], rng)
+    if components > 1:
+        _draw_atoms(errors, counts, sums, rng)
+        _draw_weights(errors, counts, sums, rng)
+    rows, squares = 0.0, 0.0
+    for source in range(sources):
+        atoms, shift = _row(errors.atoms, source), _shift(errors, errors.weights, source)
+        for i in range(outcomes.spans[source, 0], outcomes.spans[source, 1]):
+            target[i] = outcomes.value[i] - atoms[outcomes.label[i]] - shift
+            rows, squares = rows + 1, squares + (target[i] - outcomes.mean[i]) ** 2
+        own = source - (sources - len(errors.scale))  # a shared scale waits for the last source
+        if len(errors.scale_prior) and own >= 0:
+            likelihood = rows, squares, 0.0, 0.0
+            errors.scale[own] = slice_scale(errors.scale[own], errors.scale_prior, likelihood, rng)
+            rows, squares = 0.0, 0.0
+
+
+@lean_kernel
+def precision(errors: Errors, source: int) -> float:
+    """The precision of a source's errors about their components' locations."""
+    return 1 / errors.scale[min(source, len(errors.scale) - 1)] ** 2
+
+
+@kernel
+def _draw_rows(
+    errors: Errors,
+    outcomes: Outcomes,
+    source: int,
+    counts: np.ndarray,
+    sums: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """Labels and censored values. Scoring every component would cost as much as all the trees,
+    so a label is proposed from the weights and accepted on its likelihood."""
+    atoms, weights = _row(errors.atoms, source), _row(errors.weights, source)
+    shift = _shift(errors, errors.weights, source)
+    root = math.sqrt(precision(errors, source))
+    cumulative, guide = np.empty(len(weights)), np.empty(GUIDES, np.int64)
+    _index(weights, cumulative, guide)
+    for i in range(outcomes.spans[source, 0], outcomes.spans[source, 1]):
+        centre, label = outcomes.mean[i] + shift, outcomes.label[i]
+        if len(weights) > 1:
+            position = rng.random()
+            proposal = guide[int(position * GUIDES)]
+            while cumulative[proposal] <= position:
+                proposal += 1
+            error = outcomes.value[i] - centre
+            loss = ((error - atoms[proposal]) ** 2 - (error - atoms[label]) ** 2) * root**2 / 2
+            outcomes.label[i] = label = proposal if rng.standard_exponential() > loss else label
+        centre += atoms[label]
+        if outcomes.lower[i] < outcomes.upper[i]:
+            low, high = (outcomes.lower[i] - centre) * root, (outcomes.upper[i] - centre) * root
+            outcomes.value[i] = centre + truncated_normal(low, high, rng) / root
+        counts[label] += 1
+        sums[label] += outcomes.value[i] - outcomes.mean[i]
+
+
+@lean_kernel
+def _index(weights: np.ndarray, cumulative: np.ndarray, guide: np.ndarray) -> None:
+    """Cumulative weights, and where to start searching them for each range of positions."""
+    total, cell = 0.0, 0
+    for k in range(len(weights)):
+        total += weights[k]
+        cumulative[k] = total if k < len(weights) - 1 else 1.0
+        while cell < GUIDES and cell < cumulative[k] * GUIDES:
+            guide[cell], cell = k, cell + 1
+
+
+@lean_kernel
+def _draw_atoms(
+    errors: Errors, counts: np.ndarray, sums: np.ndarray, rng: np.random.Generator
+) -> None:
+    """One atom at a time. With tied errors an atom also moves every row of the second source."""
+    last, sets = len(counts) - 1, len(errors.atoms)
+    shift, rows = _shift(errors, errors.weights, last), counts[last].sum()
+    excess = _excess(errors.atoms, counts, sums) - rows * shift
+    for own in range(sets):
+        for k in range(errors.atoms.shape[1]):
+            atom = errors.atoms[own, k]
+            information, pull = errors.atom_scale**-2, -atom * errors.atom_scale**-2
+            for source in range(own, last + 1, sets):
+                location = atom + (shift if source == last else 0.0)
+                information += precision(errors, source) * counts[source, k]
+                pull += precision(errors, source) * (sums[source, k] - counts[source, k] * location)
+            lever, seated = 0.0, counts[last, k] * (own == sets - 1)
+            if errors.tied:
+                lever = errors.weights[0, k] * (own == 0) - errors.weights[1, k] * (own == sets - 1)
+            information += precision(errors, last) * lever * (2 * seated + lever * rows)
+            pull += precision(errors, last) * lever * excess
+            step = pull / information + rng.standard_normal() / math.sqrt(information)
+            errors.atoms[own, k] += step
+            shift, excess = shift + lever * step, excess - (seated + lever * rows) * step
+
+
+@kernel
+def _draw_weights(
+    errors: Errors, counts: np.ndarray, sums: np.ndarray, rng: np.random.Generator
+) -> None:
+    """The conjugate update. With tied errors it moves the shift, and so is only a proposal."""
+    weights, mass = errors.weights.copy(), errors.mass.copy()
+    shared, shared_mass = errors.shared_weights.copy(), errors.shared_mass.copy()
+    if errors.hierarchical:
+        draw_hierarchy(counts, shared_mass, shared, mass, weights, rng)
+    else:
+        for own in range(len(mass)):
+            seated = np.zeros(len(shared))
+            for source in range(own, len(counts), len(mass)):
+                for k in range(len(shared)):
+                    seated[k] += counts[source, k]
+            mass[own] = draw_sticks(seated, mass[own], weights[own], rng)
+    if errors.tied:
+        old = _shift(errors, errors.weights, 1)
+        new = _shift(errors, weights, 1)
+        excess = _excess(errors.atoms, counts, sums) - counts[1].sum() * (new + old) / 2
+        if rng.standard_exponential() < -precision(errors, 1) * (new - old) * excess:
+            return
+    errors.shared_mass[0] = shared_mass[0]
+    for own in range(len(mass)):
+        errors.mass[own] = mass[own]
+        for k in range(len(shared)):
+            errors.weights[own, k], errors.shared_weights[k] = weights[own, k], shared[k]
+
+
+@lean_kernel
+def _shift(errors: Errors, weights: np.ndarray, source: int) -> float:
+    shift, atoms = 0.0, errors.atoms
+    if errors.tied and source == 1:
+        for k in range(atoms.shape[1]):
+            shift += weights[0, k] * atoms[0, k] - weights[1, k] * atoms[-1, k]
+    return shift
+
+
+@lean_kernel
+def _excess(atoms: np.ndarray, counts: np.ndarray, sums: np.ndarray) -> float:
+    """The last source's total error about its unshifted atoms."""
+    total = 0.0
+    for k in range(atoms.shape[1]):
+        total += sums[-1, k] - counts[-1, k] * atoms[-1, k]
+    return total
+
+
+@kernel
+def _row(values: np.ndarray, source: int) -> np.ndarray:
+    return values[min(source, len(values) - 1)]
