@@ -1,0 +1,59 @@
+"""Each component's default prior, ours and the published one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...arguments import one_of
+from ...kernels.forest.design.basis import BEND, INTERCEPT, LEVEL, LINE, PRODUCT, WIGGLE
+from ...priors import HalfNormal
+from ...priors.base import checked_priors
+from ...priors.forest import Forest, PymcBartForest
+
+PUBLISHED: dict[str, dict[str, Any]] = {
+    "baseline": {"trees": 200, "scale": 1.0, "base": 0.95, "power": 2.0},
+    "deviation": {"trees": 50, "scale": 1.0, "base": 0.95, "power": 2.0},
+    "effect": {"trees": 100, "scale": 0.5, "base": 0.95, "power": 3.0},
+    "confounding": {"trees": 50, "scale": 1.0, "base": 0.25, "power": 3.0},
+}
+OURS: dict[str, dict[str, Any]] = {
+    "baseline": {"scale": HalfNormal(2.0), "smooth": True},
+    "deviation": {"scale": HalfNormal(1.0), "smooth": True},
+    "effect": {"scale": HalfNormal(1.0), "smooth": True},
+    "confounding": {"scale": HalfNormal(1.0), "smooth": True},
+}
+
+# By kind of smooth term: the largest prior SD of its coefficient, in SDs of the outcome, and the
+# Dirichlet prior on the shares of the terms that are absent, small, medium and large.
+TERM_SD = {INTERCEPT: 2.0, LINE: 0.5, BEND: 0.4, WIGGLE: 0.4, PRODUCT: 0.4, LEVEL: 0.4}
+TERM_SHARES = {
+    LINE: np.array([1.5, 0.4, 0.4, 0.3]),
+    BEND: np.array([3.0, 0.3, 0.3, 0.3]),
+    WIGGLE: np.array([8.0, 0.2, 0.2, 0.2]),
+    PRODUCT: np.array([8.0, 0.2, 0.2, 0.2]),
+    LEVEL: np.array([1.0, 0.4, 0.4, 0.3]),
+}
+
+
+def forest_priors(
+    priors: Mapping[str, Any] | None, names: list[str], preset: str | None, **settings: Any
+) -> dict[str, Forest]:
+    """The prior of each named component: the user's, with its open settings filled in."""
+    one_of("preset", preset, [None, "published"])
+    priors = dict(priors or {})
+    given = {name: priors.pop(name) for name in names if name in priors}
+    checked_priors(priors, [*names, "sigma"])
+    for name, prior in given.items():
+        if not isinstance(prior, Forest):
+            raise TypeError(f"priors[{name!r}] must be a bz.priors.Forest, not {prior!r}.")
+    kinds = {isinstance(prior, PymcBartForest) for prior in given.values()}
+    if len(kinds) > 1:
+        raise ValueError("The forests must all be PymcBartForest, or none of them.")
+    uses_pymc_bart = True in kinds
+    return {
+        name: given.get(name, PymcBartForest() if uses_pymc_bart else Forest()).with_defaults(
+            **PUBLISHED[name] | ({} if preset or uses_pymc_bart else OURS[name]) | settings
+        )
+        for name in names
+    }

@@ -1,0 +1,193 @@
+"""The fusion of a randomised trial with real-world data that may be confounded."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ...arguments import column_list, one_of
+from ...estimands.forest.coding import CODINGS, coded, multiplier
+from ...estimands.forest.covariates import Covariates
+from ...estimands.forest.fitted import FittedForest
+from ...estimands.forest.rows import read_probabilities
+from ...priors.forest import Errors, PymcBartForest
+from ...record import draws_dataset
+from ...tables import Table
+from .base import ForestFactory
+from .defaults import PUBLISHED, forest_priors
+from .outcome import check_family, read_outcome
+from .regression import Component, Regression, covariate_names, error_model
+from .study import Study, Unstated
+
+
+class FusionForest(ForestFactory):
+    """Treatment effects by covariates, from a trial and real-world data together.
+
+    The outcome, or log time, is m(x) + (1 - S) d(x) + b tau(x) + (1 - S) b c(x) + error, where S is
+    1 in the trial and b is the coded treatment. Each function is a forest: the "baseline" m, the
+    real-world "deviation" d, the treatment "effect" tau and the "confounding" c. With one source
+    there is no d or c.
+
+    Parameters
+    ----------
+    data : DataFrame
+    outcome : str
+    event : str, optional
+        1 where the outcome is an event's time. Where it is 0, the time lies between `outcome` and
+        `upper`; an `outcome` of 0 (-inf on the log scale) is left-censored.
+    upper : str, optional
+        Missing or infinite where a row is right-censored.
+    treatment : str
+    treated : optional
+        The treated level, unless `treatment` is 0/1 or boolean.
+    source : str, optional
+        Without it, all rows are one trial.
+    randomized : optional
+        The trial's value of `source`. None says that the only source is real-world data, and
+        assumes that the covariates hold all confounders.
+    covariates : list of str
+        Numbers or unordered categories. They may have missing values.
+    effect_modifiers, deviation_covariates, confounding_covariates : list of str, optional
+        The covariates of tau, d and c, if not `covariates`. An empty list makes a constant.
+    deviation : bool
+        False switches d off, so that both sources share one baseline.
+    family : {"survival", "gaussian"}
+        "gaussian", or "continuous", is an uncensored outcome that is modelled as it stands.
+    timescale : {"time", "log"}
+        Whether a survival outcome holds times or log times.
+    errors : str or bz.priors.Errors, optional
+        The default is "source_hdp_scale", or "gaussian" if `sigma` is fixed.
+    sigma : float, optional
+        Fixes the SD of the errors, or of a mixture's components, in the outcome's units.
+    coding : {"centered", "binary", "adaptive"}
+        b is A - 1/2, A, or A less the propensity.
+    propensity : str, optional
+        A column of probabilities of treatment. Without it they are estimated.
+    priors : mapping, optional
+        A `Forest` for any of the four components, and a `Prior` for "sigma" in the outcome's units.
+    preset : {None, "published"}
+        By default each forest's scale is learned, and it has smooth terms. "published" is the
+        model of the R package FusionForests.
+    standardise : (float, float), optional
+        The mean and SD that priors refer to, if not those of a normal fitted to the outcome.
+    missing : {"raise", "drop"}
+        For rows that lack an outcome, event, treatment, source or propensity.
+    """
+
+    default_thin = 3
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        outcome: Any,
+        treatment: Any,
+        covariates: Any,
+        event: Any = None,
+        upper: Any = None,
+        treated: Any = None,
+        source: Any = None,
+        randomized: Any = Unstated.UNSTATED,
+        effect_modifiers: Any = None,
+        deviation_covariates: Any = None,
+        confounding_covariates: Any = None,
+        deviation: bool = True,
+        family: str = "survival",
+        timescale: str = "time",
+        errors: str | Errors | None = None,
+        sigma: float | None = None,
+        coding: str = "centered",
+        propensity: Any = None,
+        priors: Mapping[str, Any] | None = None,
+        preset: str | None = None,
+        standardise: tuple[float, float] | None = None,
+        missing: str = "raise",
+    ) -> None:
+        check_family(family, timescale, event, upper)
+        self.coding, self.preset = one_of("coding", coding, CODINGS), preset
+        one_of("deviation", deviation, [True, False])
+        forests = forest_priors(priors, list(PUBLISHED), preset)
+        chosen = [covariates, deviation_covariates, effect_modifiers, confounding_covariates]
+        lists = {
+            name: list(dict.fromkeys(column_list(covariates if own is None else own)))
+            for name, own in zip(forests, chosen)
+        }
+        self.columns = {"treatment": treatment, "source": source, "propensity": propensity}
+        roles = {"outcome": outcome, "event": event, "upper bound": upper}
+        names = covariate_names(
+            list(lists.values()), roles | {"treatment": treatment, "source": source}
+        )
+        columns = [*roles.values(), *self.columns.values(), *names]
+        optional = [upper, *(name for name in names if name != propensity)]
+        table = Table(data, columns, missing=missing, may_be_missing=optional)
+        response = read_outcome(table, outcome, event, upper, timescale, standardise)
+        self.study = study = Study.read(table, source, randomized, treatment, treated)
+        known, values = Covariates.learn(table, names)
+        given = None if propensity is None else read_probabilities(table, propensity)
+        self.propensity, self.propensity_model = study.propensities(known, values, given)
+
+        for name in ("deviation", "confounding"):
+            is_off = forests[name].scale == 0 or (name == "deviation" and not deviation)
+            if is_off or len(study.sources) == 1:
+                del forests[name]
+        b = coded(coding, study.treated, self.propensity)
+        components = [
+            Component.of(name, prior, multiplier(name, b, study.source), lists[name], known)
+            for name, prior in forests.items()
+        ]
+        # NUTS, which serves pymc-bart's other variables, cannot follow a sparse mixture's weights.
+        uses_nuts = isinstance(forests["baseline"], PymcBartForest)
+        default = "source_gaussian" if uses_nuts else "source_hdp_scale"
+        noise = error_model(errors, default, sigma, (priors or {}).get("sigma"), response.spread)
+        self.regression = Regression(response, known, values, study.source, components, *noise)
+        self.rows = table.rows
+
+    def describe(self) -> dict[str, Any]:
+        return {"sources": self.study.counts(), "coding": self.coding} | super().describe()
+
+    def state(self) -> dict[str, Any]:
+        study = {
+            "sources": self.study.sources,
+            "has_trial": self.study.has_trial,
+            "arms": self.study.arms,
+            "coding": self.coding,
+            "columns": self.columns,
+            "propensity_model": self.propensity_model,
+        }
+        return super().state() | {"study": study}
+
+    def _create_headline(self, components: dict[str, Any], sigma: Any) -> None:
+        import pymc as pm
+
+        pm.modelcontext(None).add_coord("source", self._source_labels())
+        effect = components["effect"] @ self._shares() * self.regression.outcome.spread
+        pm.Deterministic("ate", effect, dims="source")
+        pm.Deterministic("sigma", sigma, dims="source")
+
+    def _headline(self, fitted: FittedForest) -> xr.Dataset:
+        rows, shares = fitted.rows(None, ["effect"]), self._shares()
+        sds = [fitted.errors(index).sd for index in range(len(self.study.sources))]
+        ate = fitted.collect(
+            lambda draws: fitted.component("effect", rows, draws) @ shares, len(rows)
+        )
+        draws = {"ate": ate, "sigma": fitted.by_chain(np.column_stack(sds))}
+        return draws_dataset(
+            draws, dict.fromkeys(draws, ("source",)), {"source": self._source_labels()}
+        )
+
+    def _row_data(self) -> dict[str, np.ndarray]:
+        study = self.study
+        return {
+            "source_index": study.source,
+            "treated": study.treated,
+            "propensity": self.propensity,
+        }
+
+    def _shares(self) -> np.ndarray:
+        """(row, source) weights that average over each source's rows."""
+        members = np.eye(len(self.study.sources))[self.study.source]
+        return members / members.sum(axis=0)
+
+    def _source_labels(self) -> list[Any]:
+        return [str(label) if isinstance(label, bool) else label for label in self.study.sources]

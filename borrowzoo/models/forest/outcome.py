@@ -1,0 +1,137 @@
+"""The outcome as bounds on the modelled scale, and the mean and SD that standardise it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...arguments import number_between, one_of, positive_number
+from ...kernels.forest.mixture_density import log_probabilities
+from ...tables import Table
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`lower` and `upper` are equal where the outcome was seen, and logged if `is_logged`."""
+
+    observed: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    is_survival: bool
+    is_logged: bool
+    centre: float
+    spread: float
+
+    @property
+    def is_exact(self) -> np.ndarray:
+        return self.lower == self.upper
+
+    def standardised(self) -> tuple[np.ndarray, np.ndarray]:
+        return (self.lower - self.centre) / self.spread, (self.upper - self.centre) / self.spread
+
+    def counts(self) -> str:
+        """How many rows there are of each kind."""
+        right, left = self.upper == np.inf, (self.lower == -np.inf) & (self.upper < np.inf)
+        kinds = {
+            "events" if self.is_survival else "observed": self.is_exact,
+            "right-censored": right,
+            "left-censored": left,
+            "interval-censored": ~(self.is_exact | right | left),
+        }
+        return ", ".join(f"{rows.sum():,} {kind}" for kind, rows in kinds.items() if rows.any())
+
+
+def check_family(family: str, timescale: str, event: Any, upper: Any) -> None:
+    """Refuse arguments that do not go together."""
+    one_of("family", family, ["survival", "gaussian", "continuous"])
+    one_of("timescale", timescale, ["time", "log"])
+    if family == "survival" and event is None:
+        raise ValueError(
+            'family="survival" needs event=, the column that is 1 for an event and 0 for a '
+            'censored time. For a continuous outcome, pass family="gaussian".'
+        )
+    if family != "survival" and (event, upper) != (None, None):
+        raise ValueError(
+            'event= and upper= need family="survival". For a censored outcome that is not to be '
+            'logged, add timescale="log".'
+        )
+
+
+def read_outcome(
+    table: Table, outcome: Any, event: Any, upper: Any, timescale: str, standardise: Any
+) -> Outcome:
+    """The outcome of a table whose arguments have passed `check_family`."""
+    is_logged = event is not None and timescale == "time"
+    observed = table.numeric(outcome, allow_infinite=event is not None and not is_logged)
+    low, high = observed, observed
+    if event is not None:
+        high = _upper_bounds(table, observed, outcome, event, upper, is_logged)
+    if is_logged:
+        with np.errstate(divide="ignore"):
+            low, high = np.log(low), np.log(high)
+    if standardise is not None:
+        if np.shape(standardise) != (2,):
+            raise ValueError(f"standardise must be a pair (mean, SD), not {standardise!r}.")
+        centre = number_between("standardise's mean", standardise[0], -np.inf)
+        spread = positive_number("standardise's SD", standardise[1])
+    elif np.ptp(_typical(low, high)) == 0:
+        raise ValueError(f"Column {outcome!r} has the same value in every row: it tells nothing.")
+    else:
+        centre, spread = censored_normal(low, high)
+    return Outcome(observed, low, high, event is not None, is_logged, centre, spread)
+
+
+def _upper_bounds(
+    table: Table, times: np.ndarray, outcome: Any, event: Any, upper: Any, is_logged: bool
+) -> np.ndarray:
+    happened, floor = table.binary(event) == 1, 0.0 if is_logged else -np.inf
+    if is_logged:
+        remedy = 'Correct them; if these are log times, pass timescale="log".'
+        table.refuse(
+            outcome, happened & (times <= 0), "has event times that are not positive", remedy
+        )
+        table.refuse(outcome, times < 0, "has negative times", remedy)
+    infinite = (times == np.inf) | (happened & np.isinf(times))
+    table.refuse(outcome, infinite, "has infinite values", "Correct or remove them.")
+    bounds = np.full(len(times), np.inf)
+    if upper is not None:
+        bounds = np.fmin(table.numeric(upper, allow_infinite=True), np.inf)
+        remedy = "Give the interval's upper end, or leave it missing if there is none."
+        table.refuse(upper, bounds < times, f"is below {outcome!r}", remedy)
+        remedy = f"For an exact time set {event!r} to 1; for a right-censored one leave it missing."
+        table.refuse(upper, ~happened & (bounds == times), f"equals a censored {outcome!r}", remedy)
+    bounds[happened] = times[happened]
+    if (bounds == np.inf).all():
+        raise ValueError(
+            f"Every row is right-censored: {event!r} marks no event, so the times have no upper "
+            "limit. Check that 1 means an event."
+        )
+    if (times == floor).all():
+        raise ValueError(f"Every row is left-censored, so {outcome!r} has no lower limit.")
+    return bounds
+
+
+def censored_normal(lower: np.ndarray, upper: np.ndarray) -> tuple[float, float]:
+    """The maximum-likelihood mean and SD of a normal seen within bounds."""
+    typical = _typical(lower, upper)
+    mean, sd = float(typical.mean()), float(typical.std(ddof=1))
+    if (lower == upper).all():
+        return mean, sd
+    from scipy.optimize import minimize
+
+    low, high = (lower - mean) / sd, (upper - mean) / sd
+
+    def loss(guess: np.ndarray) -> float:
+        normal = np.ones((1, 1)), np.zeros((1, 1)), np.exp(guess[1:])
+        return -log_probabilities(low, high, np.full((1, len(low)), guess[0]), *normal).mean()
+
+    # A few coarse intervals can leave the SD free to run to 0 or infinity.
+    limits = [(-100, 100), (-2, 4)]
+    shift, log_sd = minimize(loss, [0.0, 0.0], method="L-BFGS-B", bounds=limits, tol=1e-12).x
+    return mean + sd * float(shift), sd * float(np.exp(log_sd))
+
+
+def _typical(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """The finite bounds, an exact value counted once."""
+    bounds = np.append(lower, upper[upper > lower])
+    return bounds[np.isfinite(bounds)]

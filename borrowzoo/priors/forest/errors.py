@@ -1,0 +1,125 @@
+"""The prior of a forest model's errors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...arguments import number_between, one_of, positive_number, whole_number
+from ...kernels.forest.variates import GRID_POINTS, GRID_START, GRID_STEP
+from ..base import Prior
+from ..distributions import Distribution, InverseGamma
+
+# Which of the scale, the atoms and the weights each source has to itself.
+OWN_PARTS = {
+    "gaussian": (),
+    "source_gaussian": ("scale",),
+    "shared_dp": (),
+    "source_dp": ("atoms", "weights"),
+    "source_dp_scale": ("scale", "atoms", "weights"),
+    "source_hdp": ("weights",),
+    "source_hdp_scale": ("scale", "weights"),
+}
+
+
+@dataclass(frozen=True)
+class Errors:
+    """An error model and its settings, for `errors=`. Every model has mean 0 in each source.
+
+    Parameters
+    ----------
+    model : str
+        "gaussian" or "source_gaussian"; a Dirichlet process mixture of normals, "shared_dp",
+        "source_dp" or "source_dp_scale"; or a hierarchical one, in which the sources weight the
+        same components differently, "source_hdp" or "source_hdp_scale". Each source has its own
+        scale under "source_gaussian" and the names that end in "_scale".
+    components : int
+        Where a mixture is truncated.
+    atom_scale : float
+        The prior SD of the components' locations, in SDs of the outcome.
+    initial_mass : float
+        Where the concentrations start. Their prior is Gamma(2, rate 0.1).
+    nu, q : float
+        The squared scale is inverse chi-squared with `nu` degrees of freedom, and lies below the
+        outcome's variance with probability `q`.
+    """
+
+    model: str = "source_hdp_scale"
+    components: int = 50
+    atom_scale: float = 0.5
+    initial_mass: float = 1.0
+    nu: float = 3.0
+    q: float = 0.9
+
+    def __post_init__(self) -> None:
+        one_of("errors", self.model, OWN_PARTS)
+        number_between("components", whole_number("components", self.components), 2, 1000)
+        for name in ("atom_scale", "initial_mass", "nu"):
+            positive_number(name, getattr(self, name))
+        number_between("q", self.q, 1e-6, 1 - 1e-6)
+
+    @property
+    def is_mixture(self) -> bool:
+        return "dp" in self.model
+
+    @property
+    def is_hierarchical(self) -> bool:
+        return "hdp" in self.model
+
+    def copies(self, part: str, sources: int) -> int:
+        """How many there are of the "scale", the "atoms" or the "weights"."""
+        return sources if part in OWN_PARTS[self.model] else 1
+
+    def scale_prior(self, spread: float) -> "RootInverseGamma":
+        """The prior of the scale, for an outcome whose SD is `spread`."""
+        from scipy.special import gammainccinv
+
+        rate = gammainccinv(self.nu / 2, self.q) * spread**2
+        return RootInverseGamma(InverseGamma(self.nu / 2, float(rate)))
+
+
+@dataclass(frozen=True)
+class RootInverseGamma(Prior):
+    """The square root of an inverse gamma `variance`."""
+
+    variance: InverseGamma
+
+    def create(self, name: str, **shape: Any) -> Any:
+        import pymc as pm
+
+        def root(alpha: Any, beta: Any, size: Any) -> Any:
+            return pm.math.sqrt(pm.InverseGamma.dist(alpha, beta, size=size))
+
+        parameters = self.variance.alpha, self.variance.beta
+        log = pm.distributions.transforms.log
+        return pm.CustomDist(name, *parameters, dist=root, default_transform=log, **shape)
+
+
+def log_density(prior: Prior, values: np.ndarray) -> np.ndarray:
+    """Any scalar prior's log-density; one that only `create` describes goes through PyMC."""
+    if isinstance(prior, RootInverseGamma):
+        return prior.variance.log_density(values**2) + np.log(2 * values)
+    if isinstance(prior, Distribution) and prior.compiled() is not None:
+        return prior.log_density(values)
+    import pymc as pm
+
+    with pm.Model(model=None) as model:
+        variable = prior.create("scale", shape=())
+    if model.free_RVs != [variable] or model.potentials:
+        raise ValueError(f"A forest model's scales need a prior of one variable, unlike {prior!r}.")
+    return pm.logp(variable, values).eval(mode="FAST_COMPILE")
+
+
+def scale_table(prior: Prior, unit: float = 1.0) -> tuple[np.ndarray, float]:
+    """The table that `slice_scale` takes for a scale counted in `unit`s, and its median."""
+    log_scale = GRID_START + GRID_STEP * np.arange(GRID_POINTS)
+    scale = np.exp(log_scale) * unit
+    with np.errstate(all="ignore"):
+        table = np.fmax(log_density(prior, scale) + log_scale, -1e300)
+        is_signed = not isinstance(prior, RootInverseGamma) and (
+            np.isfinite(log_density(prior, -scale[::50])).any()
+        )
+    if is_signed or table.max() == -1e300:
+        raise ValueError(f"A scale needs a prior on positive numbers, unlike {prior!r}.")
+    cumulative = np.exp(table - table.max()).cumsum()
+    return table, float(np.exp(log_scale[np.searchsorted(cumulative, cumulative[-1] / 2)]))
