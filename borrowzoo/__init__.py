@@ -9,6 +9,7 @@ from .record import __version__
 from .results import log_likelihood, posterior_predictive, predict, summary
 from .runner import prior_predictive, sample
 from .storage import load, save
+from .studies import Study, study
 
 __all__ = [
     "ConvergenceWarning",
@@ -16,6 +17,7 @@ __all__ = [
     "Factory",
     "Finding",
     "Reader",
+    "Study",
     "__version__",
     "compare",
     "datasets",
@@ -32,5 +34,6 @@ __all__ = [
     "sample",
     "samplers",
     "save",
+    "study",
     "summary",
 ]

@@ -76,20 +76,12 @@ class Factory(metaclass=_FrozenAfterInit):
         The default takes the data, log-likelihood and log-prior from the graph. An override
         leaves the log-likelihood to its reader.
         """
-        import pymc as pm
-        from pymc.backends.arviz import find_constants, find_observations
-        from pymc.stats import compute_log_prior
+        from .graphs import Compiled, data_groups
 
         model = self.build()
-        for group, arrays in [
-            ("observed_data", find_observations(model)),
-            ("constant_data", find_constants(model)),
-        ]:
-            if arrays:
-                fit[group] = _labelled(arrays, model)
-        if model.observed_RVs:
-            pm.compute_log_likelihood(fit, model=model, progressbar=False)
-        compute_log_prior(fit, model=model, progressbar=False)
+        densities = Compiled.of(model).log_densities(fit["posterior"].to_dataset())
+        for name, group in (data_groups(model) | densities).items():
+            fit[name] = group
 
     def describe(self) -> dict[str, Any]:
         """The settings a user would want to see, as JSON values; shown here and in summaries."""
@@ -110,11 +102,3 @@ class Factory(metaclass=_FrozenAfterInit):
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
-
-
-def _labelled(arrays: dict[str, np.ndarray], model: pm.Model) -> xr.Dataset:
-    from arviz_base import dict_to_dataset
-    from pymc.backends.arviz import coords_and_dims_for_inferencedata
-
-    coords, dims = coords_and_dims_for_inferencedata(model)
-    return dict_to_dataset(arrays, coords=coords, dims=dims, sample_dims=[])

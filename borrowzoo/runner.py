@@ -13,6 +13,7 @@ import xarray as xr
 from .arguments import Seed, whole_number
 from .diagnostics import ConvergenceWarning
 from .factory import Factory, Sampler, Settings
+from .reader import Reader
 from .record import FORMAT_VERSION, __version__, write_record
 from .results import compute_log_likelihood
 from .samplers.general import General
@@ -61,6 +62,26 @@ def sample(
     ConvergenceWarning
         Once, if a headline quantity has R-hat above 1.01 or ESS below 400, or NUTS diverged.
     """
+    reader = run(model, draws, tune, chains, cores, thin, random_seed, progressbar, sampler)
+    if findings := reader.convergence():
+        message = " ".join(["This fit has not converged.", *map(str, findings)])
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return reader.fit
+
+
+def run(
+    model: Factory | pm.Model,
+    draws: int = 1000,
+    tune: int = 1000,
+    chains: int = 4,
+    cores: int | None = None,
+    thin: int | None = None,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+    sampler: Sampler | None = None,
+    with_log_likelihood: bool = True,
+) -> Reader:
+    """`sample` without its warning. Returns the fit's reader."""
     factory = _as_factory(model)
     if sampler is None:
         sampler = factory.sampler() or General()
@@ -95,14 +116,12 @@ def sample(
         },
     )
     reader = factory.reader(fit)
-    if "log_likelihood" not in fit.children and not reader.why_not_comparable():
+    wanted = with_log_likelihood and "log_likelihood" not in fit.children
+    if wanted and not reader.why_not_comparable():
         scores = compute_log_likelihood(reader, LOG_LIKELIHOOD_BYTES)
         if scores is not None:
             fit["log_likelihood"] = scores
-    if findings := reader.convergence():
-        message = " ".join(["This fit has not converged.", *map(str, findings)])
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return fit
+    return reader
 
 
 def prior_predictive(
@@ -143,9 +162,9 @@ def _as_factory(model: Factory | pm.Model) -> Factory:
 
 @cache
 def _cpu_count() -> int:
-    import joblib
+    import loky
 
-    return joblib.cpu_count()
+    return loky.cpu_count()
 
 
 @cache

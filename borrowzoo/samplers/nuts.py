@@ -44,11 +44,11 @@ class NUTS(Sampler):
 
     def run_graph(self, model: pm.Model, settings: Settings) -> xr.DataTree:
         """As `run`, for a model that is already built."""
-        import nutpie
+        from ..graphs import Compiled
 
         if discrete := [variable.name for variable in model.discrete_value_vars]:
             raise ValueError(f"NUTS cannot sample the discrete {discrete}: leave sampler unset.")
-        trace = _run(nutpie.compile_pymc_model(model), settings, target_accept=self.target_accept)
+        trace = _run(Compiled.of(model).for_nutpie(), settings, target_accept=self.target_accept)
         names = [variable.name for variable in model.free_RVs + model.deterministics]
         groups = {
             "posterior": trace["posterior"].to_dataset()[names],

@@ -221,6 +221,7 @@ class MEM(Factory):
         notes = dict.fromkeys(note for problem in self._problems for note in problem.notes)
         return {
             "mem": self._settings,
+            "source": self._settings["source"],
             "primary": self._primary,
             "family": self._family.scalars(),
             "conjugate": self._prior.unconjugated is None,

@@ -1,0 +1,114 @@
+"""Figures of who borrowed what from whom."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from .. import estimands
+from ..estimands.mem.stored import stored_family
+from ..record import read_record, read_state
+from ..tables import find_level
+from . import style
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+__all__ = ["borrowing_map", "inclusion", "posterior"]
+
+_GRID = (np.arange(4000) + 0.5) / 4000
+
+
+def posterior(fits: xr.DataTree | Mapping[str, xr.DataTree], source: Any = None) -> Figure:
+    """The posterior of a MEM's `theta`, beside that from the primary's data alone.
+
+    Parameters
+    ----------
+    fits : fit, or mapping of name to fit
+        Fits of the same primary. The one without borrowing is derived from the first.
+    source : label, optional
+        Which source to show, for fits of every source.
+    """
+    named = {"With borrowing": fits} if isinstance(fits, xr.DataTree) else dict(fits)
+    first = next(iter(named.values()))
+    state = read_state(first, "mem", "plots.posterior")
+    labels = first["borrowing"]["source"].values.tolist()
+    primary = state["primary"]
+    if primary is None:
+        primary = find_level(labels, source, "source", state["mem"]["source"])
+    curves = {}
+    if state["conjugate"]:
+        alone = stored_family(first, "plots.posterior").own_quantile(np.array(primary), _GRID)
+        curves["No borrowing"] = alone
+    for name, fit in named.items():
+        theta = fit["posterior"]["theta"]
+        curves[name] = (
+            theta.sel(source=labels[primary]) if theta.ndim > 2 else theta
+        ).values.ravel()
+    figure, axes = style.figure(size=(7, 4))
+    for number, (name, draws) in enumerate(curves.items()):
+        dashes = ["--", "-", "-.", ":"][number % 4]
+        colour = style.series_style(number)["color"]
+        axes.plot(*style.density(draws), dashes, color=colour, label=style.text(name))
+    ends = np.array([np.quantile(draws, [0.002, 0.998]) for draws in curves.values()])
+    meaning = {"gaussian": "Mean", "binomial": "Probability", "poisson": "Rate"}
+    outcome = style.text(state["mem"]["outcome"])
+    axes.set(
+        xlim=(ends.min(), ends.max()),
+        ylim=0,
+        xlabel=f"{meaning[state['mem']['family']]} of {outcome}",
+        ylabel="Posterior density",
+        title=f"{style.text(state['mem']['source'])} {style.text(labels[primary])}",
+    )
+    axes.legend(frameon=False)
+    return figure
+
+
+def inclusion(fit: xr.DataTree, primary: Any = None) -> Figure:
+    """Each supplement's prior and posterior probability of exchangeability, likeliest first.
+
+    `primary` says whose supplements to show, for a fit of every source.
+    """
+    table = estimands.borrowing(fit)
+    if table.index.nlevels > 1:
+        labels = fit["borrowing"]["primary"].values.tolist()
+        table = table.loc[labels[find_level(labels, primary, "primary", _source_column(fit))]]
+    if table.empty:
+        raise ValueError("This fit has no supplements to show.")
+    table = table.sort_values("posterior", ascending=False)
+    figure, axes = style.figure(size=(7, style.rows_height(len(table))))
+    rows, size = np.arange(len(table)), 6 if len(table) <= 70 else 3
+    axes.hlines(rows, table["prior"], table["posterior"], color=style.GREY, linewidth=0.7)
+    for number, column in enumerate(["posterior", "prior"]):
+        marks = style.series_style(number) | {"fillstyle": "none" if number else "full"}
+        axes.plot(table[column], rows, linestyle="none", markersize=size, label=column, **marks)
+    style.label_rows(axes, table.index)
+    axes.set(xlabel="Probability of exchangeability", ylabel=style.text(_source_column(fit)))
+    axes.set_xlim(left=0)
+    axes.legend(frameon=False, loc="lower right")
+    return figure
+
+
+def borrowing_map(fit: xr.DataTree) -> Figure:
+    """Who borrows from whom, in a fit of every source. Sources are ordered by their estimates."""
+    table = estimands.borrowing(fit)
+    if table.index.nlevels == 1:
+        raise ValueError("borrowing_map needs a fit of every source: leave out primary=.")
+    order = fit["posterior"]["theta"].mean(["chain", "draw"]).to_series().sort_values().index
+    matrix = table["posterior"].unstack().reindex(index=order, columns=order)
+    side = max(style.rows_height(len(order)), 4.5)
+    figure, axes = style.figure(size=(side + 1.5, side))
+    image = axes.imshow(matrix, cmap="cividis", vmin=0, interpolation="nearest", aspect="auto")
+    style.label_rows(axes, order)
+    axes.set_xticks(axes.get_yticks(), [y.get_text() for y in axes.get_yticklabels()], rotation=90)
+    column = style.text(_source_column(fit))
+    axes.set(ylabel=f"{column} that borrows", xlabel=f"{column} borrowed from")
+    figure.colorbar(image, label="Posterior probability", shrink=0.7)
+    return figure
+
+
+def _source_column(fit: xr.DataTree) -> Any:
+    return read_record(fit)["state"].get("source", "source")
