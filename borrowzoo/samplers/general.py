@@ -25,7 +25,7 @@ class General(Sampler):
         if set(assigned) == {pm.NUTS}:
             return NUTS().run_graph(model, settings)
         trace = run_steps(model, settings, settings.draws * (settings.thin or 1))
-        groups = ["posterior", "sample_stats"]
+        groups = [name for name in ["posterior", "sample_stats"] if trace[name].data_vars]
         return xr.DataTree.from_dict(
             {name: keep_thinned(trace[name].to_dataset(), settings) for name in groups}
         )

@@ -48,7 +48,9 @@ class NUTS(Sampler):
 
         if discrete := [variable.name for variable in model.discrete_value_vars]:
             raise ValueError(f"NUTS cannot sample the discrete {discrete}: leave sampler unset.")
-        trace = _run(Compiled.of(model).for_nutpie(), settings, target_accept=self.target_accept)
+        trace = run_nutpie(
+            Compiled.of(model).for_nutpie(), settings, target_accept=self.target_accept
+        )
         names = [variable.name for variable in model.free_RVs + model.deterministics]
         groups = {
             "posterior": trace["posterior"].to_dataset()[names],
@@ -85,7 +87,6 @@ def run_nuts(
         Shape (chain, draw, len(start)).
     sample_stats : xarray.Dataset
     """
-    import pyarrow
     from nutpie.compiled_pyfunc import from_pyfunc
 
     def initial_point(seed: int) -> np.ndarray:
@@ -100,17 +101,25 @@ def run_nuts(
         ["position"],
         make_initial_point_fn=initial_point,
     )
-    draws, stats = _run(compiled, settings, return_raw_trace=True, **options).get_arrow_trace()
+    draws, stats = run_nutpie(
+        compiled, settings, return_raw_trace=True, **options
+    ).get_arrow_trace()
     thin = settings.thin or 1
+    sweeps = settings.draws * thin
+    positions = raw_column(draws, "position", sweeps, start.shape)[:, thin - 1 :: thin].copy()
+    stats = draws_dataset({new: raw_column(stats, old, sweeps) for old, new in _STATS.items()})
+    return positions, keep_thinned(stats, settings)
 
-    def column(batches: list[Any], name: str) -> np.ndarray:
-        chains = (pyarrow.array(batch.column(name))[-settings.draws * thin :] for batch in batches)
-        flat = (chain.flatten() if name == "position" else chain for chain in chains)
-        return np.stack([chain.to_numpy(zero_copy_only=False) for chain in flat])
 
-    positions = column(draws, "position").reshape(settings.chains, -1, len(start))
-    sample_stats = draws_dataset({new: column(stats, old) for old, new in _STATS.items()})
-    return positions[:, thin - 1 :: thin].copy(), keep_thinned(sample_stats, settings)
+def raw_column(chains: list[Any], name: str, draws: int, shape: tuple[int, ...] = ()) -> np.ndarray:
+    """(chain, draw, *shape): the last `draws` values of a column of nutpie's raw Arrow trace."""
+    import pyarrow
+
+    columns = (pyarrow.array(chain.column(name))[-draws:] for chain in chains)
+    flat = (column.flatten() if hasattr(column, "flatten") else column for column in columns)
+    return np.stack(
+        [values.to_numpy(zero_copy_only=False).reshape(draws, *shape) for values in flat]
+    )
 
 
 def keep_thinned(group: xr.Dataset, settings: Settings) -> xr.Dataset:
@@ -123,7 +132,8 @@ def keep_thinned(group: xr.Dataset, settings: Settings) -> xr.Dataset:
     return kept.assign_coords(draw=np.arange(settings.draws))
 
 
-def _run(compiled: Any, settings: Settings, **options: Any) -> Any:
+def run_nutpie(compiled: Any, settings: Settings, **options: Any) -> Any:
+    """`nutpie.sample`, raising if it was interrupted."""
     import nutpie
 
     if settings.tune == 0:
