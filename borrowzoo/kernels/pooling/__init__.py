@@ -1,0 +1,1 @@
+"""Numerics of mixed models: one sparse Cholesky factor, and the densities built on it."""

@@ -1,0 +1,103 @@
+"""The sparse Cholesky factor of [[P, c], [c', d]], its solves and its derivative.
+
+With P = LL', `factorise` leaves L, then (L⁻¹c)' in the last row and d - c'P⁻¹c in the last entry.
+Indices are unsigned, which spares numba's test for negative ones and lets the loops vectorise.
+"""
+
+import math
+
+import numpy as np
+
+from ..jit import kernel
+from .sparsity import Pattern
+
+# Sums may be reordered, but NaN and infinity must still reach the sampler, which rejects them.
+REORDER = {"reassoc", "contract", "nsz"}
+
+
+@kernel(fastmath=REORDER)
+def factorise(pattern: Pattern, values: np.ndarray) -> float:
+    """Overwrite `values` with the factor, and return log |L|."""
+    starts, rows, targets, tail = pattern
+    log_determinant, target = 0.0, 0
+    for column in range(len(starts) - 2):
+        first, end = np.int64(starts[column]), np.int64(starts[column + 1])
+        split = max(end - tail, first + 1)
+        pivot = np.sqrt(values[np.uint64(first)])
+        values[np.uint64(first)] = pivot
+        log_determinant += math.log(pivot)
+        inverse = 1 / pivot
+        for a in range(first + 1, end):
+            values[np.uint64(a)] *= inverse
+        for a in range(first + 1, end):
+            multiplier = values[np.uint64(a)]
+            for b in range(a, split):
+                values[targets[np.uint64(target)]] -= multiplier * values[np.uint64(b)]
+                target += 1
+            shift = np.int64(starts[rows[np.uint64(a)] + 1]) - end
+            for b in range(max(a, split), end):
+                values[np.uint64(b + shift)] -= multiplier * values[np.uint64(b)]
+    return log_determinant
+
+
+@kernel(fastmath=REORDER)
+def pull_back(pattern: Pattern, factor: np.ndarray, gradient: np.ndarray) -> None:
+    """Turn the gradient of f in the factor's entries into that of f - log |L| in the matrix's.
+
+    This is `factorise` run backwards.
+    """
+    starts, rows, targets, tail = pattern
+    target = len(targets)
+    for column in range(len(starts) - 3, -1, -1):
+        first, end = np.int64(starts[column]), np.int64(starts[column + 1])
+        split = max(end - tail, first + 1)
+        for a in range(end - 1, first, -1):
+            multiplier, total = factor[np.uint64(a)], 0.0
+            shift = np.int64(starts[rows[np.uint64(a)] + 1]) - end
+            for b in range(max(a, split), end):
+                received = gradient[np.uint64(b + shift)]
+                total += received * factor[np.uint64(b)]
+                gradient[np.uint64(b)] -= received * multiplier
+            for b in range(split - 1, a - 1, -1):
+                target -= 1
+                received = gradient[targets[np.uint64(target)]]
+                total += received * factor[np.uint64(b)]
+                gradient[np.uint64(b)] -= received * multiplier
+            gradient[np.uint64(a)] -= total
+        inverse = 1 / factor[np.uint64(first)]
+        of_pivot = gradient[np.uint64(first)] - inverse
+        for a in range(first + 1, end):
+            gradient[np.uint64(a)] *= inverse
+            of_pivot -= gradient[np.uint64(a)] * factor[np.uint64(a)]
+        gradient[np.uint64(first)] = 0.5 * of_pivot * inverse
+
+
+@kernel(fastmath=REORDER)
+def colour(pattern: Pattern, factor: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """P⁻¹c + L⁻ᵀ noise, which is Normal(P⁻¹c, P⁻¹) if the noise is white, followed by a -1."""
+    starts, rows = pattern.starts, pattern.rows
+    solution = np.empty(len(noise) + 1)
+    solution[-1] = -1.0
+    for column in range(len(noise) - 1, -1, -1):
+        rest = noise[column]
+        for a in range(starts[column] + 1, starts[column + 1]):
+            rest -= factor[np.uint64(a)] * solution[rows[np.uint64(a)]]
+        solution[column] = rest / factor[starts[column]]
+    return solution
+
+
+@kernel(fastmath=REORDER)
+def pull_back_colour(
+    pattern: Pattern, factor: np.ndarray, solution: np.ndarray, gradient: np.ndarray
+) -> np.ndarray:
+    """Turn a gradient in `colour`'s solution into one in its noise; return that in the factor."""
+    starts, rows = pattern.starts, pattern.rows
+    of_factor = np.zeros(len(factor))
+    for column in range(len(solution) - 1):
+        of_noise = gradient[column] / factor[starts[column]]
+        for a in range(starts[column], starts[column + 1]):
+            row = rows[np.uint64(a)]
+            gradient[row] -= factor[np.uint64(a)] * of_noise
+            of_factor[np.uint64(a)] = -solution[row] * of_noise
+        gradient[column] = of_noise
+    return of_factor

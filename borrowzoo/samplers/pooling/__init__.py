@@ -1,0 +1,5 @@
+"""Samplers for mixed models."""
+
+from .samplers import IntegratedNUTS, WhitenedNUTS
+
+__all__ = ["IntegratedNUTS", "WhitenedNUTS"]

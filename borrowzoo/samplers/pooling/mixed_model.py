@@ -1,0 +1,57 @@
+"""A mixed model as the arrays that its samplers take."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...kernels import densities
+from ...kernels.pooling.likelihoods import GAUSSIAN, Outcome
+from ...kernels.pooling.sparsity import Pattern
+from ...kernels.pooling.variances import Variances
+
+
+@dataclass(frozen=True)
+class MixedModel:
+    """Row i's predictor is offset[i] + design[i] @ coefficients + slopes[i] @ effects[columns[i]].
+
+    Attributes
+    ----------
+    coefficient_priors : (term, 4)
+        Independent flat, normal or Student t priors, as `kernels.densities` takes them.
+    guesses : (free,)
+        A value of the right order for each free variance parameter.
+    """
+
+    outcome: Outcome
+    offset: np.ndarray
+    design: np.ndarray
+    columns: np.ndarray
+    slopes: np.ndarray
+    pattern: Pattern
+    coefficient_priors: np.ndarray
+    variances: Variances
+    guesses: np.ndarray
+
+    @property
+    def unknowns(self) -> int:
+        """The number of effects and coefficients."""
+        return len(self.pattern.starts) - 2
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether the effects and coefficients are exactly normal given the variances."""
+        heavy_tailed = self.coefficient_priors[:, 0] == densities.STUDENT_T
+        return self.outcome.family == GAUSSIAN and not heavy_tailed.any()
+
+
+@dataclass(frozen=True)
+class MixedDraws:
+    """Draws of a `MixedModel`, each of shape (chain, draw, ...).
+
+    `values` holds the variance parameters, and `factors` each grouping's covariance factor.
+    """
+
+    coefficients: np.ndarray
+    effects: np.ndarray
+    values: np.ndarray
+    factors: np.ndarray

@@ -1,0 +1,158 @@
+"""A quick approximate fit, from which the samplers take their coordinates.
+
+It alternates between the mode of the variance parameters under a Gaussian model and a Fisher
+scoring step that renews that model, as penalised quasi-likelihood does. Nothing found here changes
+the posterior that is sampled.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels import densities
+from ...kernels.pooling import likelihoods
+from ...kernels.pooling.cholesky import colour
+from ...kernels.pooling.posteriors import (
+    Gaussian,
+    Predictor,
+    factorise_at,
+    integrated,
+    linear_predictor,
+)
+from ...kernels.pooling.sparsity import cross_products, tail_entries
+from ...kernels.pooling.variances import constrain
+from .charts import Chart, chart_around, mode_of, starting_chart
+from .mixed_model import MixedModel
+
+ROUNDS = 30
+SETTLED = 0.05  # the largest move of a row's predictor, in standard errors of that row
+LONGEST_LINK_STEP = 2.0
+
+
+class Pilot(NamedTuple):
+    """The Gaussian model at the approximate mode, and the coordinates that go with it."""
+
+    gaussian: Gaussian
+    chart: Chart
+    predictor: Predictor
+
+
+def run_pilot(model: MixedModel) -> Pilot:
+    """Fit `model` approximately."""
+    variances, outcome = model.variances, model.outcome
+    chart = starting_chart(variances, model.guesses)
+    values = constrain(variances, chart, np.zeros(len(model.guesses)))[0]
+    eta = _saturated_predictor(outcome)
+    prior = _normal_prior(model.coefficient_priors, None)
+    weights, response = _working_data(model, eta, values)
+    predictor = _orthonormal_predictor(model, weights / values[variances.scale] ** 2, eta, prior)
+    for _ in range(ROUNDS):
+        gaussian = _gaussian_model(model, predictor, weights, response, prior)
+        chart = mode_of(lambda at, x, g=gaussian: integrated(g, variances, at, x), chart)
+        shape, values = values[variances.shape], constrain(variances, chart, 0 * chart.centre)[0]
+        if model.is_gaussian:
+            break
+        factor = factorise_at(gaussian, variances, values)[0]
+        unknowns = colour(model.pattern, factor, np.zeros(model.unknowns))
+        step = linear_predictor(predictor, unknowns) - eta
+        if outcome.family > likelihoods.STUDENT_T:
+            step = step.clip(-LONGEST_LINK_STEP, LONGEST_LINK_STEP)
+        eta = eta + step
+        if variances.shape < len(model.guesses):
+            shape = values[variances.shape] = _best_shape(model, eta, values)
+        if np.max(step**2 * weights) < (SETTLED * values[variances.scale]) ** 2:
+            break
+        tail = unknowns[model.unknowns - len(predictor.origin) : -1]
+        prior = _normal_prior(model.coefficient_priors, predictor.origin + predictor.basis @ tail)
+        weights, response = _working_data(model, eta, values)
+    values[variances.shape] = shape
+    chart = chart_around(
+        lambda at, x: integrated(gaussian, variances, at, x), variances, values, len(eta)
+    )
+    return Pilot(gaussian, chart, predictor)
+
+
+def _saturated_predictor(outcome: likelihoods.Outcome) -> np.ndarray:
+    """The link of each outcome, moved off the boundary: where a GLM's fit starts."""
+    if outcome.family <= likelihoods.STUDENT_T:
+        return outcome.y
+    if outcome.family <= likelihoods.BINOMIAL:
+        return np.log((outcome.y + 0.5) / (outcome.size - outcome.y + 0.5))
+    return np.log(outcome.y + 0.5)
+
+
+def _working_data(
+    model: MixedModel, eta: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights at unit scale, and responses, of the Gaussian that matches the likelihood at η."""
+    scale, shape = values[model.variances.scale], values[model.variances.shape]
+    scores, information = likelihoods.scores_and_information(model.outcome, eta, scale, shape)
+    if model.outcome.family > likelihoods.STUDENT_T:
+        information = information + 1e-8  # a row with no trials has none
+    return information * scale**2, eta + scores / information
+
+
+def _normal_prior(priors: np.ndarray, at: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Means and precisions. A t prior gets a normal that is wider the further off `at` is."""
+    means, precisions = np.zeros((2, len(priors)))
+    for term, (kind, *parameters) in enumerate(priors):
+        if kind == densities.NORMAL:
+            means[term], precisions[term] = parameters[0], parameters[1] ** -2
+        elif kind == densities.STUDENT_T:
+            nu, means[term], sigma = parameters
+            distance = 100 * sigma if at is None else at[term] - means[term]
+            precisions[term] = (nu + 1) / ((nu + 2) * sigma**2 + distance**2)
+    return means, precisions
+
+
+def _orthonormal_predictor(
+    model: MixedModel, weights: np.ndarray, eta: np.ndarray, prior: tuple[np.ndarray, np.ndarray]
+) -> Predictor:
+    """Centre and rotate the coefficients, since cross-products square the design's condition."""
+    means, precisions = prior
+    terms = len(means)
+    data = np.column_stack([model.design, eta - model.offset]) * np.sqrt(weights)[:, None]
+    pseudo_data = np.column_stack([np.eye(terms), means]) * np.sqrt(precisions)[:, None]
+    triangle = np.linalg.qr(np.vstack([data, pseudo_data]), mode="r")
+    basis = np.linalg.inv(triangle[:terms, :terms])
+    origin = basis @ triangle[:terms, terms]
+    return Predictor(
+        model.offset + model.design @ origin,
+        np.ascontiguousarray((model.design @ basis).T),
+        np.ascontiguousarray(model.columns.T, np.uint32),
+        np.ascontiguousarray(model.slopes.T),
+        origin,
+        basis,
+        model.coefficient_priors,
+    )
+
+
+def _gaussian_model(
+    model: MixedModel,
+    predictor: Predictor,
+    weights: np.ndarray,
+    response: np.ndarray,
+    prior: tuple[np.ndarray, np.ndarray],
+) -> Gaussian:
+    means, precisions = prior
+    tail = np.vstack([predictor.design, response - predictor.offset]).T
+    pseudo_data = np.column_stack([predictor.basis, means - predictor.origin])
+    return Gaussian(
+        model.pattern,
+        cross_products(model.pattern, model.columns, model.slopes, tail, weights),
+        tail_entries(model.pattern, (pseudo_data.T * precisions) @ pseudo_data),
+        len(weights),
+    )
+
+
+def _best_shape(model: MixedModel, eta: np.ndarray, values: np.ndarray) -> float:
+    """The best of a grid; the Gaussian model says nothing of the family's shape."""
+    scale, prior = values[model.variances.scale], model.variances.priors[model.variances.shape]
+    grid = model.guesses[model.variances.shape] * np.geomspace(0.01, 100, 25)
+    heights = [
+        likelihoods.total_and_scores(model.outcome, eta.copy(), scale, shape)[0]
+        + densities.log_density(prior, shape)[0]
+        + np.log(shape)
+        for shape in grid
+    ]
+    return grid[np.argmax(heights)]

@@ -1,0 +1,124 @@
+"""NUTS for mixed models, on hand-written densities: no graph is compiled."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import partial
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+import xarray as xr
+
+from ...arguments import number_between, require_memory
+from ...factory import Sampler, Settings
+from ...kernels.pooling.posteriors import integrated, recover, whitened
+from ..nuts import LogDensity, run_nuts
+from .mixed_model import MixedDraws, MixedModel
+from .pilot import Pilot, run_pilot
+
+# With fewer numbers than this to work through in a gradient, threads only queue for the GIL.
+WORK_FOR_THREADS = 2000
+
+
+@runtime_checkable
+class Mixed(Protocol):
+    """A factory of a mixed model."""
+
+    def mixed_model(self) -> MixedModel:
+        """Its arrays; raises ValueError if they cannot express it."""
+
+    def label(self, draws: MixedDraws) -> xr.Dataset:
+        """The posterior under the model's own names."""
+
+
+class _MixedNUTS(Sampler):
+    def __init__(self, target_accept: float = 0.9) -> None:
+        self.target_accept = number_between("target_accept", target_accept, 0.1, 0.9999)
+
+    def run(self, factory: object, settings: Settings) -> xr.DataTree:
+        if not isinstance(factory, Mixed):
+            raise TypeError(f"{type(self).__name__} samples only a PartialPooling model.")
+        model = factory.mixed_model()
+        shape = settings.chains, settings.draws
+        what = f"The draws of {model.unknowns:,} effects and coefficients"
+        require_memory(3 * 8 * np.prod(shape) * model.unknowns, what, "Ask for fewer draws.")
+        pilot = run_pilot(model)
+        positions, unknowns, stats = self._explore(model, pilot, settings)
+        values, factors = recover(
+            pilot.gaussian,
+            model.variances,
+            pilot.chart,
+            positions.reshape(np.prod(shape), -1),
+            unknowns.reshape(np.prod(shape), -1),
+        )
+        effects = model.unknowns - len(pilot.predictor.origin)
+        draws = MixedDraws(
+            pilot.predictor.origin + unknowns[..., effects:] @ pilot.predictor.basis.T,
+            unknowns[..., :effects],
+            values.reshape(*shape, -1),
+            factors.reshape(*shape, *factors.shape[1:]),
+        )
+        groups = {"posterior": factory.label(draws), "sample_stats": stats}
+        return xr.DataTree.from_dict({name: group for name, group in groups.items() if group})
+
+    @abstractmethod
+    def _explore(
+        self, model: MixedModel, pilot: Pilot, settings: Settings
+    ) -> tuple[np.ndarray, np.ndarray, xr.Dataset]:
+        """Contiguous draws of the variances' position and of the whitened unknowns; the stats."""
+
+    def _nuts(
+        self, density: LogDensity, size: int, work: int, settings: Settings
+    ) -> tuple[np.ndarray, xr.Dataset]:
+        if work < WORK_FOR_THREADS:
+            settings = replace(settings, cores=1)
+        start = np.zeros(size)
+        return run_nuts(lambda: density, start, settings, 2.0, target_accept=self.target_accept)
+
+
+class IntegratedNUTS(_MixedNUTS):
+    """For a Gaussian outcome: NUTS on the variances alone, then exact draws of everything else.
+
+    The coefficients and group effects are integrated out, so there is no funnel, and a gradient's
+    cost follows the number of groups, not of rows.
+
+    Parameters
+    ----------
+    target_accept : float
+    """
+
+    def _explore(
+        self, model: MixedModel, pilot: Pilot, settings: Settings
+    ) -> tuple[np.ndarray, np.ndarray, xr.Dataset]:
+        if not model.is_gaussian:
+            raise ValueError(
+                "IntegratedNUTS needs the gaussian family, and normal or flat priors on the "
+                "coefficients: leave sampler unset."
+            )
+        shape, free = (settings.chains, settings.draws), len(model.guesses)
+        positions, stats = np.empty((*shape, 0)), xr.Dataset()
+        if free:
+            density = partial(integrated, pilot.gaussian, model.variances, pilot.chart)
+            positions, stats = self._nuts(density, free, len(model.pattern.rows), settings)
+        return positions, settings.rng.standard_normal((*shape, model.unknowns)), stats
+
+
+class WhitenedNUTS(_MixedNUTS):
+    """For any family: NUTS in coordinates that a quick approximate fit chooses from the data.
+
+    Effects and coefficients are standardised by their approximate mean and covariance given the
+    variances. That centres large groups and not small ones. The posterior sampled is the exact one.
+
+    Parameters
+    ----------
+    target_accept : float
+    """
+
+    def _explore(
+        self, model: MixedModel, pilot: Pilot, settings: Settings
+    ) -> tuple[np.ndarray, np.ndarray, xr.Dataset]:
+        free, work = len(model.guesses), len(model.pattern.rows) + len(model.offset)
+        density = partial(
+            whitened, pilot.gaussian, model.variances, pilot.chart, pilot.predictor, model.outcome
+        )
+        positions, stats = self._nuts(density, free + model.unknowns, work, settings)
+        return positions[..., :free].copy(), positions[..., free:].copy(), stats
