@@ -1,0 +1,59 @@
+"""Chooses from the data how far the graph centres each group effect."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.pooling.likelihoods import scores_and_information
+from .identifiability import within_groups
+from .priors import SHAPE_GUESS, centre_and_spread
+from .specification import Specification
+
+
+class Centring(NamedTuple):
+    """One grouping's parametrisation.
+
+    Attributes
+    ----------
+    centredness : (level, term)
+        From 0 to 1: the share of what is known of an effect that comes from its own group's rows.
+    units : (term,)
+        A rough SD of the effects.
+    anchors : (term, fixed term)
+        1 at the coefficient that the effects are centred on.
+    """
+
+    centredness: np.ndarray
+    units: np.ndarray
+    anchors: np.ndarray
+
+
+def choose_centring(spec: Specification) -> dict[str, Centring]:
+    """From a cautious moment estimate of each SD, since centring too much is what diverges."""
+    if spec.pooling != "partial" or not spec.groupings:
+        return {}
+    rows, has_sigma = spec.centred_rows, "sigma" in spec.priors.by_name
+    centre, spread = centre_and_spread(spec.family, spec.outcome, rows.offset, has_sigma)
+    scores, weights = scores_and_information(
+        spec.outcome, rows.offset + centre, spread if has_sigma else 1.0, SHAPE_GUESS
+    )
+    roots = np.sqrt(weights + 1e-12)
+    design = rows.design * roots[:, None]
+    residuals = scores / roots - design @ np.linalg.lstsq(design, scores / roots)[0]
+    chosen, unclaimed = {}, np.ones(design.shape[1])
+    # The grouping with the fewest levels blurs a coefficient most, so it is centred on it.
+    for grouping in sorted(spec.groupings, key=lambda grouping: len(grouping.members)):
+        levels, slopes = rows.levels[grouping.name], rows.slopes[grouping.name]
+        noise, spare_rows = 1.0, len(levels) - slopes.shape[1] * len(grouping.members)
+        if has_sigma and spare_rows > 0:
+            noise = np.sum(within_groups(residuals[:, None], grouping, rows) ** 2) / spare_rows
+        information = np.column_stack([np.bincount(levels, weights * z**2) for z in slopes.T])
+        totals = np.column_stack([np.bincount(levels, roots * residuals * z) for z in slopes.T])
+        squares = (totals**2 / np.maximum(information, 1e-300)).sum(axis=0) / noise
+        excess = np.maximum(squares - len(totals) - 3 * np.sqrt(2 * len(totals)), 0)
+        signal = excess * information / np.maximum(information.sum(axis=0), 1e-300)
+        units = np.array([spec.priors.guesses[name] for name in grouping.element_names("sd")])
+        anchors = spec.layout.shared_terms(grouping) * unclaimed
+        unclaimed = unclaimed - anchors.sum(axis=0)
+        chosen[grouping.name] = Centring(signal / (1 + signal), units, anchors)
+    return chosen

@@ -1,0 +1,102 @@
+"""Splits an lme4 formula into its outcome, fixed part, offset and group terms."""
+
+from typing import NamedTuple
+
+from ...formulas import Formula, Token, split_at, tokens_of
+
+
+class GroupTerm(NamedTuple):
+    """`(effects | columns)`: the effects vary over the combinations of the columns' values."""
+
+    columns: tuple[str, ...]
+    effects: Formula
+    correlated: bool
+
+
+class MixedFormula:
+    """A parsed formula such as `"y ~ x + offset(log(t)) + (x | school) + (1 | district/ward)"`.
+
+    Attributes
+    ----------
+    outcome : str, Formula or tuple of Formula
+        A column; an expression such as `log(y)`; or the successes and failures of `cbind`.
+    fixed : Formula
+    offset : Formula or None
+    group_terms : list of GroupTerm
+    """
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        sides = split_at(tokens_of(text), "~")
+        if len(sides) != 2 or not sides[0] or len(sides[1]) == 1:
+            raise self._error('write it as "outcome ~ x + (1 | group)"')
+        self.outcome_text = _written(sides[0])
+        self.outcome = self._outcome(sides[0])
+        self.outcome_columns = _columns(sides[0])
+        self.group_terms: list[GroupTerm] = []
+        fixed: list[Token] = []
+        offsets: list[str] = []
+        for part in split_at(sides[1][1:], "+", "-"):
+            term = part[1:] if part and part[0].text == "+" else part
+            if (inside := _inside(term)) and len(halves := split_at(inside, "|", "||")) == 2:
+                self.group_terms += self._group_terms(*halves)
+            elif inside := _inside(term, "offset"):
+                offsets.append(f"({_written(inside)})")
+            else:
+                fixed += part
+        if any(token.text in ("|", "||") or token == ("function", "offset") for token in fixed):
+            raise self._error('add each group term and offset by itself, as in "+ (x | group)"')
+        self.fixed = Formula(_written(fixed).removeprefix("+") or "1")
+        self.offset = _expression("+".join(offsets)) if offsets else None
+        self.predictor_columns = _columns(sides[1])
+        if both := [name for name in self.outcome_columns if name in self.fixed.columns]:
+            raise ValueError(f"The formula {text!r} has {both[0]!r} on both sides.")
+
+    def _outcome(self, tokens: list[Token]) -> str | Formula | tuple[Formula, Formula]:
+        if len(tokens) == 1 and tokens[0].column:
+            return tokens[0].column
+        if not _columns(tokens):
+            raise self._error("its left side names no column")
+        if (inside := _inside(tokens, "cbind")) and len(halves := split_at(inside, ",")) == 2:
+            return _expression(_written(halves[0])), _expression(_written(halves[1][1:]))
+        return _expression(_written(tokens))
+
+    def _group_terms(self, effects: list[Token], rest: list[Token]) -> list[GroupTerm]:
+        """One term, or for nested groups `a/b` one for `a` and one for `a:b`."""
+        bar, *groups = rest
+        names, joints = groups[::2], groups[1::2]
+        plain = all(name.column for name in names) and all(j.text in ":/" for j in joints)
+        if not effects or not plain or len(names) != len(joints) + 1:
+            raise self._error(
+                "a group term is (effects | column), where the column may be a:b, or a/b for b "
+                "nested in a"
+            )
+        ends = [index + 1 for index, joint in enumerate(joints) if joint.text == "/"]
+        formula = Formula(_written(effects))
+        return [
+            GroupTerm(tuple(_columns(names[:end])), formula, correlated=bar.text == "|")
+            for end in [*ends, len(names)]
+        ]
+
+    def _error(self, reason: str) -> ValueError:
+        return ValueError(f"The formula {self.text!r} does not parse: {reason}.")
+
+
+def _written(tokens: list[Token]) -> str:
+    return "".join(token.text for token in tokens)
+
+
+def _columns(tokens: list[Token]) -> list[str]:
+    return list(dict.fromkeys(token.column for token in tokens if token.column))
+
+
+def _expression(arithmetic: str) -> Formula:
+    return Formula(f"0 + I({arithmetic})")
+
+
+def _inside(tokens: list[Token], function: str | None = None) -> list[Token]:
+    """What one pair of brackets holds, if they, or a call of `function`, are all of `tokens`."""
+    if function:
+        tokens = tokens[1:] if tokens[:1] == [("function", function)] else []
+    enclosed = tokens and tokens[0].text == "(" and len(split_at(tokens, ")")[-1]) == 1
+    return tokens[1:-1] if enclosed and len(split_at(tokens, ")")) == 2 else []

@@ -1,0 +1,160 @@
+"""Finds, before sampling, the terms that the data cannot tell apart."""
+
+import numpy as np
+
+from ...formulas import Design
+from .layout import INTERCEPT, Grouping, Layout, Rows
+
+# A term is flagged when others explain all but this share of its variance. Adult heights, rounded
+# to whole inches and whole centimetres, leave 1/65 or less; a correlation of 0.98 leaves 1/25.
+UNEXPLAINED = 1 / 40
+EXACT = 1e-12
+
+
+class IdentifiabilityWarning(UserWarning):
+    """The data cannot tell some of a model's terms apart."""
+
+
+def find_confusions(layout: Layout, rows: Rows, pooling: str) -> list[str]:
+    """One message for each set of terms that cannot be told apart."""
+    fixed = layout.fixed
+    exact = aliased_terms(rows.design)
+    close = [terms for terms in _nearly_aliased(fixed, rows.design) if not terms <= exact]
+    messages = [
+        f"The predictors {_named(fixed, terms)} cannot be told apart: {reason}. Their separate "
+        "coefficients are poorly determined, though predictions are not. Remove one."
+        for sets, reason in [
+            ([exact], "one is constant, or an exact combination of the others"),
+            (close, "each is almost a linear function of the rest"),
+        ]
+        for terms in sets
+        if terms
+    ]
+    for grouping in layout.groupings if pooling != "complete" else []:
+        if pooling == "none":
+            within = within_groups(rows.design, grouping, rows)
+            messages += _absorbed_by_groups(fixed, grouping, rows.design, within, exact)
+        elif INTERCEPT in grouping.terms:
+            messages += _spanning_groups(fixed, grouping, rows)
+    return messages
+
+
+def check_replication(layout: Layout, rows: Rows, y: np.ndarray, pooling: str) -> None:
+    """Refuse a continuous outcome that leaves nothing from which to learn `sigma`."""
+    both = np.column_stack([rows.design, y])
+    if INTERCEPT in layout.fixed.terms:
+        both[:, 1:] -= both[:, 1:].mean(axis=0)
+    remainders = [(both, 0)]
+    for grouping in layout.groupings if pooling != "complete" else []:
+        if len(grouping.members) == len(y):
+            raise ValueError(
+                f"Every group of {grouping.name!r} has one row, so its effects cannot be told "
+                'from the residual. Give known standard errors with se="column", or remove the '
+                "group term."
+            )
+        effects = len(grouping.members) * len(grouping.terms)
+        remainders.append((within_groups(both, grouping, rows), effects))
+    for remainder, effects in remainders:
+        design, outcome = remainder[:, :-1] / _lengths(both[:, :-1]), remainder[:, -1]
+        coefficients, _, rank, _ = np.linalg.lstsq(design, outcome, rcond=1e-9)
+        squares = np.sum((outcome - design @ coefficients) ** 2)
+        if np.ptp(y) == 0 or (squares < EXACT * len(y) * y.var() and len(y) > rank + effects):
+            raise ValueError(
+                "The outcome is constant, or the predictors and groups fit it exactly, so there "
+                "is no residual SD to estimate. Check for a predictor computed from the outcome, "
+                "or for one value repeated on all of a group's rows."
+            )
+
+
+def aliased_terms(design: np.ndarray) -> set[int]:
+    """The columns that take part in an exact linear dependence."""
+    if not design.size:
+        return set()
+    _, strengths, directions = np.linalg.svd(np.linalg.qr(design / _lengths(design), mode="r"))
+    null = directions[np.sum(strengths > 1e-10) :]
+    return set(np.flatnonzero((null**2).sum(axis=0) > 1e-10).tolist())
+
+
+def within_groups(matrix: np.ndarray, grouping: Grouping, rows: Rows) -> np.ndarray:
+    """What is left of each column after a regression, in each group, on the group's own terms."""
+    levels = rows.levels[grouping.name]
+
+    def without(columns: np.ndarray, axis: np.ndarray) -> np.ndarray:
+        sums = [np.bincount(levels, axis * column)[levels] for column in columns.T]
+        return columns - axis[:, None] * np.reshape(sums, columns.T.shape).T
+
+    # Gram-Schmidt in all groups at once
+    slopes = rows.slopes[grouping.name]
+    remaining = np.hstack([slopes, matrix])
+    for slope in slopes.T:
+        axis = remaining[:, 0]
+        squares = np.bincount(levels, axis**2)
+        squares[squares <= EXACT * np.bincount(levels, slope**2)] = np.inf
+        remaining = without(remaining[:, 1:], axis / np.sqrt(squares)[levels])
+    return remaining
+
+
+def correlations(design: np.ndarray) -> np.ndarray:
+    """The columns' correlation matrix, with zeros for a constant column."""
+    centred = (design - design.mean(axis=0)) * (np.ptp(design, axis=0) > 0)
+    unit = centred / _lengths(centred)
+    return unit.T @ unit
+
+
+def _nearly_aliased(fixed: Design, design: np.ndarray) -> list[set[int]]:
+    """Terms of the same columns, such as x and x², are related by design, and are let be."""
+    correlation, found = correlations(design), []
+    uses = [set(columns) for columns in fixed.term_columns]
+    inflation = np.diag(np.linalg.inv(correlation + 1e-9 * np.eye(len(uses))))
+    for term in np.flatnonzero((inflation > 1 / UNEXPLAINED) & (np.diag(correlation) > 0)):
+        if any(term in terms for terms in found):
+            continue
+        others = np.flatnonzero([not columns & uses[term] for columns in uses])
+        among = correlation[np.ix_(others, others)] + 1e-9 * np.eye(len(others))
+        weights = np.linalg.solve(among, correlation[others, term])
+        if 1 - weights @ correlation[others, term] < UNEXPLAINED:
+            found.append({int(term), *others[abs(weights) > 0.1 * abs(weights).max()].tolist()})
+    return found
+
+
+def _absorbed_by_groups(
+    fixed: Design, grouping: Grouping, design: np.ndarray, within: np.ndarray, aliased: set[int]
+) -> list[str]:
+    others = [i for i, term in enumerate(fixed.terms) if term not in (INTERCEPT, *grouping.terms)]
+    others = [i for i in others if i not in aliased]
+    absorbed = {i for i in others if np.mean(within[:, i] ** 2) < UNEXPLAINED * design[:, i].var()}
+    others = [i for i in others if i not in absorbed]
+    absorbed |= {others[i] for i in aliased_terms(within[:, others])}
+    own = "intercepts" if grouping.terms == [INTERCEPT] else "effects"
+    message = (
+        f"{_named(fixed, absorbed)} cannot be told apart from the unpooled {own} of "
+        f"{grouping.name!r}, which can absorb any predictor that hardly varies within groups. "
+        'Use pooling="partial", or remove the predictor.'
+    )
+    return [message] if absorbed else []
+
+
+def _spanning_groups(fixed: Design, grouping: Grouping, rows: Rows) -> list[str]:
+    levels = rows.levels[grouping.name]
+    first = rows.design[np.unique(levels, return_index=True)[1]]
+    constant = np.flatnonzero((rows.design == first[levels]).all(axis=0))
+    by_group = first[:, constant]
+    if len(constant) < len(first) or np.linalg.matrix_rank(by_group) < len(first):
+        return []
+    if len(first) == 1:
+        return [f"{grouping.name!r} has one group, so the SD between groups will follow its prior."]
+    return [
+        f"{_named(fixed, set(constant.tolist()))} can give each group of {grouping.name!r} its own "
+        "intercept, so the group term cannot be told apart from them, and its SD will follow the "
+        "prior. Remove one of the two."
+    ]
+
+
+def _lengths(matrix: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(matrix, axis=0)
+    return np.where(lengths > 0, lengths, 1.0)
+
+
+def _named(fixed: Design, terms: set[int]) -> str:
+    columns = dict.fromkeys(column for i in sorted(terms) for column in fixed.term_columns[i])
+    return " and ".join(map(repr, columns))

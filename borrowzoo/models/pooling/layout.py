@@ -1,0 +1,218 @@
+"""What a mixed formula learned from its table, and the arrays it makes of any table."""
+
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from ...formulas import Design
+from ...tables import Label, Table
+from .formula import GroupTerm, MixedFormula
+
+INTERCEPT = "Intercept"
+# Names that the fit or ArviZ already gives to a dimension or a variable.
+_TAKEN = {"chain", "draw", "row", "term", "sample", "summary"}
+_TAKEN |= {"beta", "sigma", "nu", "alpha", "outcome", "design", "offset", "size"}
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """One grouping factor with all its effects, whichever group terms they came from.
+
+    Attributes
+    ----------
+    name, dim : str
+        The G of `sd_G`, and the dimension of its levels.
+    members : list
+        For each level, its value in each of `columns`.
+    terms : list of str
+        The effects that each level has.
+    blocks : list of list of int
+        The sets of `terms` that are correlated.
+    """
+
+    name: str
+    dim: str
+    columns: list[str]
+    members: list[list[Label]]
+    designs: list[Design]
+    terms: list[str]
+    blocks: list[list[int]]
+
+    @classmethod
+    def learn(cls, group_terms: list[GroupTerm], table: Table) -> "Grouping":
+        columns = list(group_terms[0].columns)
+        name = ":".join(columns).replace("/", "_").strip(":")
+        labels = [table.labels(column) for column in columns]
+        present = np.unique(np.column_stack([label.codes for label in labels]), axis=0)
+        members = [[label.levels[code] for label, code in zip(labels, row)] for row in present]
+        designs = [Design.learn(term.effects, table) for term in group_terms]
+        terms: list[str] = []
+        blocks = []
+        for term, design in zip(group_terms, designs):
+            if repeated := [name for name in design.terms if name in terms]:
+                raise ValueError(
+                    f"The formula lets {repeated[0]} vary by {name!r} twice. A group term has an "
+                    f"intercept unless it starts with 0, as in (0 + x | {name})."
+                )
+            if not design.terms:
+                raise ValueError(f"A group term of {name!r} has no effects. Remove it.")
+            if term.correlated and len(design.terms) > 1:
+                blocks.append(list(range(len(terms), len(terms) + len(design.terms))))
+            terms += design.terms
+        dim = f"{name}_level" if name in _TAKEN else name
+        return cls(name, dim, columns, members, designs, terms, blocks)
+
+    @property
+    def labels(self) -> list[Label]:
+        """The coordinate of each level."""
+        if len(self.columns) == 1 and not isinstance(self.members[0][0], bool):
+            return [member[0] for member in self.members]
+        return [":".join(map(str, member)) for member in self.members]
+
+    @property
+    def term_dims(self) -> tuple[str, ...]:
+        """The dimension of its terms; a lone intercept has none."""
+        return () if self.terms == [INTERCEPT] else (f"{self.name}_term",)
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The positions in `terms` of each correlated pair."""
+        return [pair for block in self.blocks for pair in combinations(block, 2)]
+
+    def element_names(self, prefix: str) -> list[str]:
+        """Such as `sd_G[x]` for each term, as `bz.summary` and `priors=` spell them."""
+        variable = f"{prefix}_{self.name}"
+        return [f"{variable}[{term}]" if self.term_dims else variable for term in self.terms]
+
+    def levels_of(self, table: Table) -> np.ndarray:
+        """Each row's level. Groups that were not fitted are numbered on from the last that was."""
+        known, found = [], []
+        for column, values in zip(self.columns, zip(*self.members)):
+            position = {value: index for index, value in enumerate(dict.fromkeys(values))}
+            known.append([position[value] for value in values])
+            found.append(table.match(column, list(position), allow_new=True).codes)
+        level = {codes: index for index, codes in enumerate(zip(*known))}
+        present, which = np.unique(np.column_stack(found), axis=0, return_inverse=True)
+        return np.array([level.setdefault(tuple(row), len(level)) for row in present])[which]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table as arrays. Each grouping has codes in `levels`, and a design in `slopes`."""
+
+    design: np.ndarray
+    offset: np.ndarray
+    levels: dict[str, np.ndarray]
+    slopes: dict[str, np.ndarray]
+
+    def predictor(self, beta: np.ndarray, effects: dict[str, np.ndarray]) -> np.ndarray:
+        """(draw, row) η from (draw, term) coefficients and (draw, level, term) effects."""
+        eta = beta @ self.design.T
+        eta += self.offset
+        step = max(1, 2**16 // len(self.offset))  # a few draws at a time stay in the cache
+        for name, effect in effects.items():
+            for term, slope in enumerate(self.slopes[name].T):
+                for start in range(0, len(eta), step):
+                    own = effect[start : start + step, :, term].take(self.levels[name], axis=1)
+                    eta[start : start + step] += own * slope
+        return eta
+
+    def effect_design(self, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's columns among the effects of these groupings, and its slopes on them.
+
+        The effects are numbered by grouping, then by the levels that occur, then by term.
+        """
+        columns, slopes = [np.empty((len(self.offset), 0), int)], [np.empty((len(self.offset), 0))]
+        first = 0
+        for name in names:
+            present, local = np.unique(self.levels[name], return_inverse=True)
+            width = self.slopes[name].shape[1]
+            columns.append(first + width * local[:, None] + np.arange(width))
+            slopes.append(self.slopes[name])
+            first += width * len(present)
+        return np.hstack(columns), np.hstack(slopes)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        """Only these rows."""
+        levels = {name: values[rows] for name, values in self.levels.items()}
+        slopes = {name: values[rows] for name, values in self.slopes.items()}
+        return Rows(self.design[rows], self.offset[rows], levels, slopes)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The right-hand side of a formula, as learned from the fitted table."""
+
+    fixed: Design
+    offset: Design | None
+    groupings: list[Grouping]
+
+    @classmethod
+    def learn(cls, formula: MixedFormula, table: Table) -> "Layout":
+        by_grouping: dict[frozenset[str], list[GroupTerm]] = {}
+        for term in formula.group_terms:
+            by_grouping.setdefault(frozenset(term.columns), []).append(term)
+        return cls(
+            Design.learn(formula.fixed, table),
+            learn_expression(formula.offset, table) if formula.offset else None,
+            [Grouping.learn(terms, table) for terms in by_grouping.values()],
+        )
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Layout":
+        groupings = [
+            Grouping(**grouping | {"designs": [Design(**each) for each in grouping["designs"]]})
+            for grouping in state["groupings"]
+        ]
+        return cls(
+            Design(**state["fixed"]), state["offset"] and Design(**state["offset"]), groupings
+        )
+
+    def state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that a table needs."""
+        designs = [self.fixed, *([self.offset] if self.offset else [])]
+        designs += [design for grouping in self.groupings for design in grouping.designs]
+        return [column for part in (*designs, *self.groupings) for column in part.columns]  # type: ignore[attr-defined]
+
+    @property
+    def coords(self) -> dict[str, list[Any]]:
+        """The labels of every dimension but `row`."""
+        coords: dict[str, list[Any]] = {"term": self.fixed.terms}
+        for grouping in self.groupings:
+            terms = grouping.terms
+            coords[grouping.dim] = grouping.labels
+            coords[f"{grouping.name}_term"] = terms
+            coords[f"{grouping.name}_pair"] = [f"{terms[a]}, {terms[b]}" for a, b in grouping.pairs]
+        return {dim: labels for dim, labels in coords.items() if labels}
+
+    def shared_terms(self, grouping: Grouping) -> np.ndarray:
+        """(group term, fixed term): 1 where they are the same term."""
+        same = [[float(own == term) for term in self.fixed.terms] for own in grouping.terms]
+        return np.array(same)
+
+    def rows(self, table: Table) -> Rows:
+        return Rows(
+            self.fixed.matrix(table),
+            self.offset.matrix(table)[:, 0] if self.offset else np.zeros(len(table)),
+            {grouping.name: grouping.levels_of(table) for grouping in self.groupings},
+            {
+                grouping.name: np.hstack([design.matrix(table) for design in grouping.designs])
+                for grouping in self.groupings
+            },
+        )
+
+
+def learn_expression(formula: Any, table: Table) -> Design:
+    """The design of arithmetic on columns, such as an offset: one number a row."""
+    design = Design.learn(formula, table)
+    if len(design.terms) != 1 or design.terms[0].endswith("]"):
+        raise ValueError(
+            f"{formula.text.removeprefix('0 + I')} in the formula must give one number a row."
+        )
+    return design
