@@ -87,7 +87,7 @@ def group_effects(
     population = draws.beta[:, fixed.index(term)] if term in fixed else np.zeros(draws.count)
     own = population + draws.effects(name)[:, :, index].T
     lower, upper = np.quantile(own, INTERVAL, axis=1)
-    rows = np.bincount(fit["constant_data"][f"level_{name}"].values)
+    rows = np.bincount(fit["constant_data"].dataset[f"level_{name}"].values)
     table = pd.DataFrame(
         {"rows": rows, "mean": own.mean(axis=1), "lower": lower, "upper": upper},
         index=pd.Index(fit["posterior"][grouping["dim"]].values, name=name),
@@ -116,7 +116,11 @@ def shrinkage(fit: xr.DataTree, group: str | None = None, term: str | None = Non
     """
     _, draws = _read(fit, "shrinkage", ("partial",))
     grouping, index = _choose(draws, group, term)
-    name, data, table = grouping["name"], fit["constant_data"], group_effects(fit, group, term)
+    name, data, table = (
+        grouping["name"],
+        fit["constant_data"].dataset,
+        group_effects(fit, group, term),
+    )
     table.insert(
         1, "unpooled", table.attrs["population"] + data[f"unpooled_{name}"][:, index].values
     )
@@ -154,7 +158,7 @@ def intraclass_correlation(fit: xr.DataTree, group: str | None = None) -> xr.Dat
     between = {}
     for name in draws.groupings:
         slopes, factor = (
-            fit["constant_data"][f"slopes_{name}"].values,
+            fit["constant_data"].dataset[f"slopes_{name}"].values,
             draws.covariance_factor(name),
         )
         between[name] = np.einsum("dac,ab,dbc->d", factor, slopes.T @ slopes / len(slopes), factor)
@@ -170,7 +174,7 @@ def _residual_variance(fit: xr.DataTree, family: str, draws: PooledDraws) -> Any
     if family in ("poisson", "negative_binomial"):
         mean = max(float(fit["observed_data"]["outcome"].mean()), 1e-12)
         return np.log1p(1 / mean + (1 / draws.shape if family == "negative_binomial" else 0))
-    weights = fit["constant_data"]["size"].values ** -2.0
+    weights = fit["constant_data"].dataset["size"].values ** -2.0
     typical = 1 / weights[0]
     if len(weights) > 1:
         typical = (len(weights) - 1) * weights.sum() / (weights.sum() ** 2 - (weights**2).sum())

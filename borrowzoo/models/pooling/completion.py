@@ -46,12 +46,12 @@ def _own_evidence(spec: Specification, draws: PooledDraws) -> dict[str, Any]:
     eta = rows.predictor(draws.beta.mean(axis=0, keepdims=True), means)[0]
     scale, shape = float(np.median(draws.scale)), float(np.median(draws.shape))
     scores, weights = scores_and_information(spec.outcome, eta, scale, shape)
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for grouping in spec.groupings:
         name = grouping.name
         levels, slopes = rows.levels[name], rows.slopes[name].T
         products = [[np.bincount(levels, weights * a * b) for a in slopes] for b in slopes]
-        information = np.transpose(products)
+        information = np.array(products).T
         totals = np.transpose([np.bincount(levels, scores * a) for a in slopes])
         sizes = np.sqrt(np.einsum("laa->la", information)).clip(1e-150)
         scaled = information / (sizes[:, :, None] * sizes[:, None, :])

@@ -28,7 +28,7 @@ class MixedFormula:
     def __init__(self, text: str) -> None:
         self.text = text
         sides = split_at(tokens_of(text), "~")
-        if len(sides) != 2 or not sides[0] or len(sides[1]) == 1:
+        if len(sides) != 2 or not sides[0] or sides[1][-1].text in "~+-":
             raise self._error('write it as "outcome ~ x + (1 | group)"')
         self.outcome_text = _written(sides[0])
         self.outcome = self._outcome(sides[0])

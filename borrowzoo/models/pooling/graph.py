@@ -40,7 +40,7 @@ def build_graph(spec: Specification, row_labels: np.ndarray) -> pm.Model:
                 eta = eta + column[rows.levels[grouping.name]] * slope
             effects[grouping.name] = pt.stack(columns, axis=1)
         variables = spec.reported(coefficients, effects, factors)
-        scalars = {}
+        scalars: dict[str | None, Any] = {}
         for name, dims in spec.dims.items():
             if name in variables:
                 pm.Deterministic(name, variables[name], dims=dims)
@@ -72,7 +72,7 @@ def _stack(name: str, priors: list[Prior]) -> Any:
     members: dict[int | None, list[int]] = {}
     for index, prior in enumerate(priors):
         members.setdefault(None if type(prior) is Normal else id(prior), []).append(index)
-    parts = []
+    parts: list[Any] = []
     for kind, indices in members.items():
         label = f"{name}_{len(parts)}_raw"
         if kind is None:

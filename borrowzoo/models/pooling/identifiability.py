@@ -103,7 +103,8 @@ def correlations(design: np.ndarray) -> np.ndarray:
 
 def _nearly_aliased(fixed: Design, design: np.ndarray) -> list[set[int]]:
     """Terms of the same columns, such as x and x², are related by design, and are let be."""
-    correlation, found = correlations(design), []
+    correlation = correlations(design)
+    found: list[set[int]] = []
     uses = [set(columns) for columns in fixed.term_columns]
     inflation = np.diag(np.linalg.inv(correlation + 1e-9 * np.eye(len(uses))))
     for term in np.flatnonzero((inflation > 1 / UNEXPLAINED) & (np.diag(correlation) > 0)):

@@ -36,7 +36,10 @@ class PoolingReader(Reader):
     @cached_property
     def rows(self) -> Rows:
         """The fitted rows."""
-        data, names = self.fit["constant_data"], [each.name for each in self.layout.groupings]
+        data, names = (
+            self.fit["constant_data"].dataset,
+            [each.name for each in self.layout.groupings],
+        )
         return Rows(
             data["design"].values,
             data["offset"].values,
@@ -46,8 +49,8 @@ class PoolingReader(Reader):
 
     @cached_property
     def outcome(self) -> Outcome:
-        y, size = self.fit["observed_data"]["outcome"], self.fit["constant_data"]["size"]
-        return make_outcome(self.family.code, y.values, size.values)
+        y, size = self.fit["observed_data/outcome"], self.fit["constant_data/size"]
+        return make_outcome(self.family.code, np.asarray(y), np.asarray(size))
 
     def headline(self) -> list[xr.DataArray]:
         """Everything but the groups' effects, unless they are all there is."""

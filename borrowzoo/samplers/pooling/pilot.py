@@ -5,6 +5,7 @@ scoring step that renews that model, as penalised quasi-likelihood does. Nothing
 the posterior that is sampled.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,8 @@ from ...kernels.pooling.posteriors import (
     linear_predictor,
 )
 from ...kernels.pooling.sparsity import cross_products, tail_entries
-from ...kernels.pooling.variances import constrain
-from .charts import Chart, chart_around, mode_of, starting_chart
+from ...kernels.pooling.variances import Chart, constrain
+from .charts import chart_around, mode_of, starting_chart
 from .mixed_model import MixedModel
 
 ROUNDS = 30
@@ -48,7 +49,8 @@ def run_pilot(model: MixedModel) -> Pilot:
     predictor = _orthonormal_predictor(model, weights / values[variances.scale] ** 2, eta, prior)
     for _ in range(ROUNDS):
         gaussian = _gaussian_model(model, predictor, weights, response, prior)
-        chart = mode_of(lambda at, x, g=gaussian: integrated(g, variances, at, x), chart)
+        density = partial(integrated, gaussian, variances)
+        chart = mode_of(density, chart)
         shape, values = values[variances.shape], constrain(variances, chart, 0 * chart.centre)[0]
         if model.is_gaussian:
             break
@@ -66,10 +68,7 @@ def run_pilot(model: MixedModel) -> Pilot:
         prior = _normal_prior(model.coefficient_priors, predictor.origin + predictor.basis @ tail)
         weights, response = _working_data(model, eta, values)
     values[variances.shape] = shape
-    chart = chart_around(
-        lambda at, x: integrated(gaussian, variances, at, x), variances, values, len(eta)
-    )
-    return Pilot(gaussian, chart, predictor)
+    return Pilot(gaussian, chart_around(density, variances, values, len(eta)), predictor)
 
 
 def _saturated_predictor(outcome: likelihoods.Outcome) -> np.ndarray:

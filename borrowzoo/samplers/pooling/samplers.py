@@ -1,5 +1,6 @@
 """NUTS for mixed models, on hand-written densities: no graph is compiled."""
 
+import math
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
@@ -40,15 +41,15 @@ class _MixedNUTS(Sampler):
         model = factory.mixed_model()
         shape = settings.chains, settings.draws
         what = f"The draws of {model.unknowns:,} effects and coefficients"
-        require_memory(3 * 8 * np.prod(shape) * model.unknowns, what, "Ask for fewer draws.")
+        require_memory(3 * 8 * math.prod(shape) * model.unknowns, what, "Ask for fewer draws.")
         pilot = run_pilot(model)
         positions, unknowns, stats = self._explore(model, pilot, settings)
         values, factors = recover(
             pilot.gaussian,
             model.variances,
             pilot.chart,
-            positions.reshape(np.prod(shape), -1),
-            unknowns.reshape(np.prod(shape), -1),
+            positions.reshape(math.prod(shape), -1),
+            unknowns.reshape(math.prod(shape), -1),
         )
         effects = model.unknowns - len(pilot.predictor.origin)
         draws = MixedDraws(
