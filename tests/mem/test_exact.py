@@ -88,7 +88,7 @@ def test_narrow_and_distant_peaks_are_found(seed):
 
 
 def test_two_rival_crowds_of_sources_share_the_mass():
-    """Each crowd's peak is 30 times narrower than its members, and falls between the first nodes."""
+    """Each crowd's peak is 30 times narrower than its members, and falls between nodes."""
     mean, count = np.r_[0, np.repeat([-0.731, 0.9], 1000)], np.arange(1001)
     fit = summaries(mean, np.r_[1, np.full(2000, 0.05)], 1, preset="published")
     total = 1 + count / 0.05**2
