@@ -37,6 +37,11 @@ def read_state(fit: xr.DataTree, key: str, caller: str) -> dict[str, Any]:
     return record["state"]
 
 
+def array(fit: xr.DataTree, group: str, name: str) -> np.ndarray:
+    """The values of one variable or coordinate of a fit."""
+    return fit.children[group].variables[name].values
+
+
 def draws_dataset(
     variables: Mapping[str, np.ndarray],
     dims: Mapping[str, tuple[str, ...]] | None = None,

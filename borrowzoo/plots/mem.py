@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from .. import estimands
+from ..estimands.mem import borrowing
 from ..estimands.mem.stored import stored_family
-from ..record import read_record, read_state
+from ..record import array, read_record, read_state
 from ..tables import find_level
 from . import style
 
@@ -35,7 +35,7 @@ def posterior(fits: xr.DataTree | Mapping[str, xr.DataTree], source: Any = None)
     named = {"With borrowing": fits} if isinstance(fits, xr.DataTree) else dict(fits)
     first = next(iter(named.values()))
     state = read_state(first, "mem", "plots.posterior")
-    labels = first["borrowing"]["source"].values.tolist()
+    labels = array(first, "borrowing", "source").tolist()
     primary = state["primary"]
     if primary is None:
         primary = find_level(labels, source, "source", state["mem"]["source"])
@@ -44,7 +44,7 @@ def posterior(fits: xr.DataTree | Mapping[str, xr.DataTree], source: Any = None)
         alone = stored_family(first, "plots.posterior").own_quantile(np.array(primary), _GRID)
         curves["No borrowing"] = alone
     for name, fit in named.items():
-        theta = fit["posterior"]["theta"]
+        theta = fit.children["posterior"].data_vars["theta"]
         curves[name] = (
             theta.sel(source=labels[primary]) if theta.ndim > 2 else theta
         ).values.ravel()
@@ -72,9 +72,9 @@ def inclusion(fit: xr.DataTree, primary: Any = None) -> Figure:
 
     `primary` says whose supplements to show, for a fit of every source.
     """
-    table = estimands.borrowing(fit)
+    table = borrowing(fit)
     if table.index.nlevels > 1:
-        labels = fit["borrowing"]["primary"].values.tolist()
+        labels = array(fit, "borrowing", "primary").tolist()
         table = table.loc[labels[find_level(labels, primary, "primary", _source_column(fit))]]
     if table.empty:
         raise ValueError("This fit has no supplements to show.")
@@ -94,7 +94,7 @@ def inclusion(fit: xr.DataTree, primary: Any = None) -> Figure:
 
 def borrowing_map(fit: xr.DataTree) -> Figure:
     """Who borrows from whom, in a fit of every source. Sources are ordered by their estimates."""
-    table = estimands.borrowing(fit)
+    table = borrowing(fit)
     if table.index.nlevels == 1:
         raise ValueError("borrowing_map needs a fit of every source: leave out primary=.")
     order = fit["posterior"]["theta"].mean(["chain", "draw"]).to_series().sort_values().index

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, closing
 from itertools import islice, product
@@ -103,7 +103,7 @@ def study(
 
 def _completed(
     executor: Executor, payload: bytes, tasks: Iterable[tuple[int, int]]
-) -> Iterator[tuple[tuple[int, int], list[Row]]]:
+) -> Generator[tuple[tuple[int, int], list[Row]]]:
     """Each task with its rows, as soon as it is done."""
     remaining = iter(tasks)
     running: dict[Future, tuple[int, int]] = {}

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from ...arguments import column_list, whole_number
-from ...record import read_record, read_state
+from ...record import array, read_record, read_state
 from ...tables import find_level
 from .stored import Integrand
 
@@ -40,8 +40,8 @@ def esss(fit: xr.DataTree) -> float | pd.Series:
         A Series by source, for a fit of every source.
     """
     read_state(fit, "mem", "esss")
-    sizes = fit["borrowing"]["esss"]
-    return sizes.to_series().rename_axis("source") if sizes.ndim else float(sizes.values)
+    sizes = fit.children["borrowing"].data_vars["esss"]
+    return sizes.to_series().rename_axis("source") if sizes.ndim else sizes.item()
 
 
 def top_models(fit: xr.DataTree, count: int = 10) -> pd.DataFrame:
@@ -58,9 +58,9 @@ def top_models(fit: xr.DataTree, count: int = 10) -> pd.DataFrame:
     integrand = Integrand.of(fit, "top_models")
     posterior = integrand.pattern_posterior()
     patterns = posterior.most_probable(whole_number("count", count))
-    labels = fit["borrowing"]["source"].values
+    labels = array(fit, "borrowing", "source")
     members = np.pad(patterns, [(0, 0), (1, 1)])[:, integrand.unit]
-    tempering = float(fit["borrowing"]["tempering"].values)
+    tempering = float(array(fit, "borrowing", "tempering"))
     total = posterior.prior.log_sum(np.full((1, patterns.shape[1]), tempering))
     prior = posterior.prior.log_prior(patterns) + tempering * patterns.sum(axis=1) - total
     table = {
@@ -74,7 +74,7 @@ def top_models(fit: xr.DataTree, count: int = 10) -> pd.DataFrame:
 def model_weight(fit: xr.DataTree, sources: Iterable[Any]) -> float:
     """The posterior probability that these supplements, and no others, are exchangeable."""
     integrand = Integrand.of(fit, "model_weight")
-    labels = fit["borrowing"]["source"].values.tolist()
+    labels = array(fit, "borrowing", "source").tolist()
     column = read_record(fit)["state"]["mem"]["source"]
     named = np.zeros(len(labels), bool)
     named[[find_level(labels, label, "sources", column) for label in column_list(sources)]] = True

@@ -1,6 +1,7 @@
 """A MEM's integrand as arrays in a fit, and back."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -9,7 +10,7 @@ from ...kernels.mem.families import FAMILIES, Family
 from ...kernels.mem.patterns import Enumerated, Factored, PatternPrior
 from ...kernels.mem.posterior import Evidence, Posterior
 from ...kernels.mem.search import PatternPosterior
-from ...record import dataset, read_state
+from ...record import array, dataset, read_state
 
 
 def integrand_group(posterior: Posterior, unit: np.ndarray) -> xr.Dataset:
@@ -48,29 +49,31 @@ class Integrand:
     unit: np.ndarray
     evidence: Evidence
     patterns: PatternPrior
-    group: xr.DataTree
+    group: dict[Any, np.ndarray]
 
     @classmethod
     def of(cls, fit: xr.DataTree, caller: str) -> "Integrand":
         family = stored_family(fit, caller)
         if "integrand" not in fit.children:
             raise ValueError(f"{caller} needs a fit of one primary: pass primary= to MEM.")
-        group = fit.children["integrand"]
-        unit = group["unit"].values
+        group = {
+            name: variable.values for name, variable in fit.children["integrand"].variables.items()
+        }
+        unit = group["unit"]
         kept = np.flatnonzero(unit >= 0)
         # Tempering multiplies each likelihood ratio, just as a smaller marginal would.
-        marginals = group["log_marginal"].values - float(fit["borrowing"]["tempering"].values)
+        marginals = group["log_marginal"] - float(array(fit, "borrowing", "tempering"))
         evidence = Evidence(family.take(kept).merge(unit[kept]), marginals)
         if "table" in group:
-            return cls(family, unit, evidence, Enumerated(group["table"].values), group)
-        strength = float(group["strength"].values)
-        patterns = Factored(group["probability"].values, group["distance"].values, strength)
+            return cls(family, unit, evidence, Enumerated(group["table"]), group)
+        strength = float(group["strength"])
+        patterns = Factored(group["probability"], group["distance"], strength)
         return cls(family, unit, evidence, patterns, group)
 
     def pattern_posterior(self) -> PatternPosterior:
-        points = self.group["point"].values
+        points = self.group["point"]
         ratios = np.concatenate([block for _, block in self.evidence.ratios(points, points)])
-        return PatternPosterior(self.patterns, ratios, self.group["log_weight"].values)
+        return PatternPosterior(self.patterns, ratios, self.group["log_weight"])
 
     def draw_thetas(self, theta: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """(draw, source): the primary's `theta` where a source is included, or else its own."""

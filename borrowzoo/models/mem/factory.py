@@ -16,6 +16,7 @@ from ...kernels.mem.posterior import Evidence
 from ...priors import Prior
 from ...priors.base import checked_priors
 from ...priors.mem import Exchangeable, ModelWeights, Selection
+from ...record import array
 from ...samplers import Exact
 from ...tables import Table, find_level
 from ...tables.sources import characteristic_columns
@@ -186,7 +187,7 @@ class MEM(Factory):
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
         if "borrowing" not in fit.children:
-            for name, group in self._groups(settings, fit["posterior"]["theta"].values).items():
+            for name, group in self._groups(settings, array(fit, "posterior", "theta")).items():
                 fit[name] = group
 
     def _groups(self, settings: Settings, theta: np.ndarray | None = None) -> dict[str, xr.Dataset]:

@@ -44,7 +44,7 @@ def pose(
         unit = _selected(evidence, select)
         kept = np.flatnonzero(unit >= 0)
         evidence = Evidence.of(evidence.family.take(kept).merge(unit[kept]), evidence.log_prior)
-    seen = _reordered(sources, order, 0.5 if published else 5 / max(unit.max(), 10))
+    seen = _reordered(sources, order, 0.5 if published else 5 / max(int(unit.max()), 10))
     patterns = inclusion.pattern_prior(seen, np.maximum(unit[1:] - 1, -1))
     return Problem(primary, unit[np.argsort(order)], evidence, patterns, inclusion.notes(seen))
 

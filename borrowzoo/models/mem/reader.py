@@ -11,6 +11,7 @@ from scipy.special import gammaln, xlog1py, xlogy
 from ...estimands.mem.stored import Integrand, stored_family
 from ...kernels.mem.families import Binomial, Family, Gaussian
 from ...reader import Finding, Reader
+from ...record import array
 from ...summaries import COLUMNS, row_names
 from ...tables import Table
 from ...tables.labels import key
@@ -49,7 +50,7 @@ class MEMReader(Reader):
         notes = [f"MEM, preset {self.state['mem']['preset']}", *self.state["notes"]]
         if self.state["primary"] is None:
             return [*notes, MARGINAL]
-        size = self.fit.children["borrowing"].variables["esss"].values
+        size = array(self.fit, "borrowing", "esss")
         return [*notes, f"Effective supplemental sample size: {size:,.1f}"]
 
     def convergence(self) -> list[Finding]:
@@ -63,7 +64,7 @@ class MEMReader(Reader):
                 "the primary's own noise, which makes the intervals too narrow."
             )
             findings.append(Finding(what, "Fit without select=, or use SourceMixture."))
-        if (factor := float(np.exp(self.fit["borrowing"]["tempering"].values.min()))) < 1:
+        if (factor := float(np.exp(array(self.fit, "borrowing", "tempering").min()))) < 1:
             what = f"To respect max_esss, prior odds were multiplied by as little as {factor:.3g}."
             findings.append(Finding(what, is_problem=False))
         if self.state["primary"] is None:
@@ -77,10 +78,9 @@ class MEMReader(Reader):
         return "densities" if isinstance(self.family, Gaussian) else "probabilities"
 
     def log_likelihood(self) -> np.ndarray:
-        groups = self.fit.children
-        values = groups["observed_data"].variables["outcome"].values
-        size = groups["constant_data"].variables["row_size"].values
-        theta = groups["posterior"].variables["theta"].values[..., None]
+        values = array(self.fit, "observed_data", "outcome")
+        size = array(self.fit, "constant_data", "row_size")
+        theta = array(self.fit, "posterior", "theta")[..., None]
         if isinstance(self.family, Gaussian):
             sigma = self._own_sigma()
             logs = (values - theta) / sigma
@@ -109,20 +109,21 @@ class MEMReader(Reader):
 
     def _new_rows(self, data: pd.DataFrame | None, kind: str) -> tuple[np.ndarray, np.ndarray]:
         if data is None:
-            constants = self.fit["constant_data"]
-            return constants["row_source"].values, constants["row_size"].values
+            return array(self.fit, "constant_data", "row_source"), array(
+                self.fit, "constant_data", "row_size"
+            )
         settings, primary = self.state["mem"], self.state["primary"]
         source, size = settings["source"], settings["size"] if kind == "outcome" else None
         if primary is not None and key(source) not in map(key, data.columns):
             table = Table(data, [size], name="new_data", keep_rows=True)
             return np.full(len(table), primary), row_sizes(table, settings["family"], size)
         table = Table(data, [source, size], name="new_data", keep_rows=True)
-        codes = table.match(source, self.fit["borrowing"]["source"].values.tolist()).codes
+        codes = table.match(source, array(self.fit, "borrowing", "source").tolist()).codes
         return codes, row_sizes(table, settings["family"], size)
 
     def _thetas(self, sources: np.ndarray) -> np.ndarray:
         """Draws for these sources. A supplement has theta where it is included, or else its own."""
-        theta = self.fit["posterior"]["theta"].values
+        theta = array(self.fit, "posterior", "theta")
         if self.state["primary"] is None:
             return theta[..., sources]
         if (sources == self.state["primary"]).all():

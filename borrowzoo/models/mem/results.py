@@ -24,7 +24,9 @@ def solve(
 ) -> tuple[dict[str, xr.Dataset], np.ndarray]:
     """The groups of exact results, and draws of theta; `each` says every source is a primary."""
     shape = (settings.chains, settings.draws)
-    require_memory(24 * np.prod(shape) * len(problems), "The draws", "Lower draws.")
+    require_memory(
+        24 * settings.chains * settings.draws * len(problems), "The draws", "Lower draws."
+    )
     theta = np.empty((*shape, len(problems)))
     figures = np.empty((len(problems), 6))
     prior, posterior = np.empty((2, len(problems), len(labels)))

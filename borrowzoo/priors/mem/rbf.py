@@ -165,7 +165,7 @@ class RBF(Exchangeable):
             # The SD that a 0/1 coding has with two levels: half the mean distance, rooted.
             counts, total = np.bincount(values.codes), len(values)
             unlike = (total**2 - counts @ counts) / max(total * (total - 1), 1)
-            return Feature(name, values.codes, np.sqrt(unlike / 2), categorical=True)
+            return Feature(name, values.codes, float(np.sqrt(unlike / 2)), categorical=True)
         if self.normalise:
             values = (values - values.min()) / (np.ptp(values) or 1)
         return Feature(name, values, values.std(ddof=1) if np.ptp(values) else 0.0)
