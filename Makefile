@@ -4,19 +4,43 @@ BIN := .venv/bin
 READY := .venv/ready
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: tour test lint
+PYTEST := $(ONE_THREAD) $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+
+.PHONY: tour test lint examples installs calibrate bench
 
 tour: $(READY)
 	$(BIN)/python notebooks/tour.py
 
 test: $(READY)
-	$(ONE_THREAD) $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+	$(PYTEST)
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The notebooks, and the code in the README and the docs, with real sampling.
+examples: $(READY)
+	$(PYTEST) -m example
+
+# The tour, outside the checkout, from a wheel and from a git URL, each in a new environment.
+installs: | $(UV)
+	UV=$(CURDIR)/$(UV) tests/installs.sh
+
+calibrate: $(READY)
+	$(BIN)/python -m benchmarks.calibrate
+
+# Also needs micromamba, for R and JAGS. ONLY="mem forest" picks benchmarks.
+bench: $(READY) .peers/ready
+	$(BIN)/python -m benchmarks $(ONLY)
+
+.peers/ready: | $(UV)
+	micromamba create --yes --quiet --prefix .peers/r --channel conda-forge r-dbarts r-rjags jags
+	$(UV) venv --quiet --clear .peers/python
+	$(UV) pip install --quiet --compile-bytecode --python .peers/python \
+		bambi nutpie bartz stochtree pymc-bart
+	touch $@
 
 $(UV):
 	python3 -m venv .tools

@@ -1,0 +1,73 @@
+"""What is shipped, what is imported, and that the manual's code runs."""
+
+import inspect
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import borrowzoo as bz
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MODULES = [bz, bz.datasets, bz.estimands, bz.models, bz.plots, bz.priors, bz.samplers]
+
+
+def code_of(page):
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
+
+
+def python(*arguments, **options):
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "MPLBACKEND": "agg"}
+    return subprocess.check_output([sys.executable, *arguments], text=True, env=environment, **options)
+
+
+def test_the_wheel_holds_each_table_with_its_credit(tmp_path):
+    python("-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        shipped = set(wheel.namelist())
+    tables = [path.relative_to(ROOT) for path in ROOT.glob("borrowzoo/datasets/tables/*.csv")]
+    assert tables
+    assert {path.with_suffix(end).as_posix() for path in tables for end in (".csv", ".md")} <= shipped
+
+
+def test_importing_waits_for_no_slow_library():
+    slow = {"arviz", "formulaic", "matplotlib", "nutpie", "pymc", "pytensor", "scipy.stats"}
+    assert not slow & set(python("-c", "import sys, borrowzoo; print(*sys.modules)").split())
+
+
+@pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)
+def test_every_public_name_has_a_docstring_and_is_in_the_docs(module):
+    listed = set(re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text()))
+    names = [name for name in module.__all__ if not name.startswith("_")]
+    names = [name for name in names if not inspect.ismodule(getattr(module, name))]
+    assert [name for name in names if not getattr(module, name).__doc__] == []
+    assert set(names) - listed == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.example
+@pytest.mark.parametrize("page", filter(code_of, PAGES), ids=lambda page: page.name)
+def test_a_pages_code_runs(page, tmp_path):
+    python("-c", code_of(page), cwd=tmp_path)
+
+
+@pytest.mark.example
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
+def test_a_notebook_runs_without_a_warning(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
