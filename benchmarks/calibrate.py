@@ -69,8 +69,8 @@ def calibrate(case, executor=None):
             **options,
         )
     fits = result.replicates.drop_duplicates("replicate")
-    if fits["error"].notna().any():
-        raise RuntimeError(result.problems()[0])
+    if fits[["error", "metric_error"]].notna().any(axis=None):
+        raise RuntimeError(result.problems())
     return [p_value(fits.filter(regex=rf"^{name}\.")) for name in shifts]
 
 

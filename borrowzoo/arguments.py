@@ -34,7 +34,7 @@ def number_between(name: str, value: Any, low: float, high: float = np.inf) -> f
 
 def positive_number(name: str, value: Any) -> float:
     """`value` as a float, if it is finite and above zero."""
-    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
         raise ValueError(f"{name} must be a finite number above 0, not {value!r}.")
     return float(value)
 

@@ -52,6 +52,8 @@ class Compiled:
     def __init__(self, model: pm.Model, structure: Structure) -> None:
         self.structure = structure
         self._model, self._data = cloudpickle.loads(cloudpickle.dumps((model, structure.data)))
+        for number, variable in enumerate(self._data):
+            variable.name = variable.name or f"unnamed {number}"  # nutpie replaces data by name
 
     @staticmethod
     def of(model: pm.Model) -> "Compiled":
@@ -70,7 +72,7 @@ class Compiled:
         """The model as `nutpie.sample` takes it."""
         compiled = self._nutpie
         used = {variable.name for variable in compiled.shared_var_keys}
-        data = {v.name: v.get_value() for v in self._data if v.name and v.name in used}
+        data = {v.name: v.get_value() for v in self._data if v.name in used}
         return compiled.with_data(**data) if data else compiled
 
     def log_densities(self, posterior: xr.Dataset) -> dict[str, xr.Dataset]:

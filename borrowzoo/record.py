@@ -26,6 +26,8 @@ def read_record(fit: xr.DataTree) -> dict[str, Any]:
             f"Expected a fit from bz.sample or bz.load, but got a {type(fit).__name__} "
             "with no borrowzoo record."
         )
+    if "posterior" in fit.children and not set(DRAW_DIMS) <= set(fit.children["posterior"].dims):
+        raise ValueError("This fit has lost its chain or draw dim: select a list, as in chain=[0].")
     return json.loads(fit.attrs[ATTRIBUTE])
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from .arguments import Seed, one_of, require_memory, whole_number
 from .reader import Reader
-from .record import DRAW_DIMS, dataset, draws_array, read_record
+from .record import DRAW_DIMS, array, dataset, read_record
 from .summaries import Summary
 from .tables import as_frame
 
@@ -61,9 +61,11 @@ def predict(
         _require_rows(fit, len(new_data), "The predictions", "Pass draws=, or fewer rows.")
     elif "observed_data" in fit.children:
         _require_rows(fit, _row_count(fit), "The predictions", "Pass draws=.")
-    values = Reader.of(fit).predict(new_data, kind, np.random.default_rng(random_seed))
-    rows = fit["observed_data"]["row"].values if new_data is None else np.arange(len(new_data))
-    return draws_array(kind, values, row=rows).assign_coords(draw=fit["posterior"]["draw"].values)
+    # A stream of its own: with the seed that made the fit, the noise would be tied to the draws.
+    rng = np.random.default_rng([1, int(np.random.default_rng(random_seed).integers(2**63))])
+    values = Reader.of(fit).predict(new_data, kind, rng)
+    rows = array(fit, "observed_data", "row") if new_data is None else np.arange(len(new_data))
+    return _by_row(fit, kind, values, rows)[kind]
 
 
 def posterior_predictive(fit: xr.DataTree, random_seed: Seed = None) -> xr.DataTree:
@@ -95,10 +97,7 @@ def compute_log_likelihood(reader: Reader, limit: float) -> xr.Dataset | None:
     values = reader.log_likelihood()
     if values is None:
         return None
-    posterior, observed = fit.children["posterior"], fit.children["observed_data"]
-    coords = {dim: posterior.variables[dim].values for dim in DRAW_DIMS}
-    coords["row"] = observed.variables["row"].values
-    return dataset({"outcome": (tuple(coords), values)}, coords)
+    return _by_row(fit, "outcome", values, array(fit, "observed_data", "row"))
 
 
 def thinned(fit: xr.DataTree, draws: int | None) -> xr.DataTree:
@@ -108,6 +107,11 @@ def thinned(fit: xr.DataTree, draws: int | None) -> xr.DataTree:
     if draws is None or whole_number("draws", draws) >= stored:
         return fit
     return fit.isel(draw=np.arange(draws) * stored // draws, missing_dims="ignore")
+
+
+def _by_row(fit: xr.DataTree, name: str, values: np.ndarray, rows: np.ndarray) -> xr.Dataset:
+    coords = {dim: array(fit, "posterior", dim) for dim in DRAW_DIMS} | {"row": rows}
+    return dataset({name: (tuple(coords), values)}, coords)
 
 
 def _row_count(fit: xr.DataTree) -> int:

@@ -20,12 +20,16 @@ MODULES = [bz, bz.datasets, bz.estimands, bz.models, bz.plots, bz.priors, bz.sam
 
 
 def code_of(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
+    return "\n".join(
+        re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    )
 
 
 def python(*arguments, **options):
     environment = os.environ | {"PYTHONPATH": str(ROOT), "MPLBACKEND": "agg"}
-    return subprocess.check_output([sys.executable, *arguments], text=True, env=environment, **options)
+    return subprocess.check_output(
+        [sys.executable, *arguments], text=True, env=environment, **options
+    )
 
 
 def test_the_wheel_holds_each_table_with_its_credit(tmp_path):
@@ -34,7 +38,9 @@ def test_the_wheel_holds_each_table_with_its_credit(tmp_path):
         shipped = set(wheel.namelist())
     tables = [path.relative_to(ROOT) for path in ROOT.glob("borrowzoo/datasets/tables/*.csv")]
     assert tables
-    assert {path.with_suffix(end).as_posix() for path in tables for end in (".csv", ".md")} <= shipped
+    assert {
+        path.with_suffix(end).as_posix() for path in tables for end in (".csv", ".md")
+    } <= shipped
 
 
 def test_importing_waits_for_no_slow_library():

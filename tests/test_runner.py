@@ -8,6 +8,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor
 import pytest
 from scipy import stats
 
@@ -145,3 +146,10 @@ def test_labels_stay_text_in_html():
         assert "<b>" not in shown
         assert "<script>" not in shown
         assert "&lt;" in shown
+
+
+def test_unnamed_shared_data_are_replaced_too():
+    for y in (Y, Y + 5):
+        with pm.Model() as model:
+            pm.Normal("y", pm.Normal("mu"), observed=pytensor.shared(y))
+        assert_conjugate(bz.sample(model, **QUIET), y)

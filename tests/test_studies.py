@@ -195,3 +195,14 @@ def test_calibration_fails_when_the_sampler_is_biased(sampler, passes):
     case = type(case)(case.name, case.simulate, case.make_model, replicates=150, sampling=sampling)
     with ThreadPoolExecutor(1) as serial:
         assert (calibrate.calibrate(case, serial)[0] > calibrate.LEVEL) == passes
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"), [(lambda: 1 / 0, "metric failed on 1 fits"), (lambda: np.nan, "NaN for 1")]
+)
+def test_a_metric_that_fails_is_shown_and_costs_no_estimate(bad, message):
+    plain = run().replicates
+    largest = plain["mean"].max()
+    metrics = {"m": lambda fit, truth: bad() if bz.summary(fit)["mean"].item() == largest else 1}
+    with pytest.warns(UserWarning, match=message):
+        assert run(metrics=metrics).replicates["mean"].equals(plain["mean"])

@@ -69,6 +69,7 @@ def agree(stored: list[Row], replayed: list[Row]) -> bool:
         )
 
     return len(stored) == len(replayed) and all(
-        old.keys() == new.keys() and all(same(old[key], new[key]) for key in old if key != "error")
+        old.keys() == new.keys()
+        and all(same(old[key], new[key]) for key in old if "error" not in key)
         for old, new in zip(stored, replayed)
     )

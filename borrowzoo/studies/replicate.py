@@ -58,11 +58,14 @@ class Plan:
             raise KeyError(f"truth names none of the summary's rows, such as {table.index[0]!r}")
         shared: Row = {"converged": not reader.convergence()}
         for name, metric in self.metrics.items():
-            value = metric(reader.fit, truth)
-            if isinstance(value, Mapping):
-                shared |= {f"{name}.{part}": float(number) for part, number in value.items()}
-            else:
-                shared[name] = float(value)
+            try:
+                value = metric(reader.fit, truth)
+                if hasattr(value, "items"):
+                    shared |= {f"{name}.{part}": float(number) for part, number in value.items()}
+                else:
+                    shared[name] = float(value)
+            except Exception as error:  # the fit itself stands
+                shared["metric_error"] = f"{name}: {type(error).__name__}: {error}"
         return [
             {
                 "quantity": name,

@@ -16,7 +16,16 @@ from .replicate import ESTIMATES
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-RESERVED = ["replicate", "model", "quantity", "truth", *ESTIMATES, "converged", "error"]
+RESERVED = [
+    "replicate",
+    "model",
+    "quantity",
+    "truth",
+    *ESTIMATES,
+    "converged",
+    "error",
+    "metric_error",
+]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,7 +37,7 @@ class Study:
     replicates : pandas.DataFrame
         One row a scenario, replicate, model and quantity: the `truth`, the posterior `mean`, `sd`,
         `lower` and `upper`, whether the fit `converged`, and the metrics. A fit that failed has
-        one row, with its `error`.
+        one row, with its `error`; a metric that failed leaves a `metric_error`.
     scenarios : list of str
         The columns that name the scenario.
     """
@@ -46,7 +55,10 @@ class Study:
         known = [*scenarios[0], *RESERVED]
         table = table.reindex(columns=[*known, *table.columns.drop(known, errors="ignore")])
         table["converged"] = table["converged"].eq(True)
-        return cls(table.astype({"quantity": "str", "error": "str"}), list(scenarios[0]))
+        return cls(
+            table.astype({"quantity": "str", "error": "str", "metric_error": "str"}),
+            list(scenarios[0]),
+        )
 
     def summary(self, null: float | Mapping[str, float] = 0.0) -> pd.DataFrame:
         """Operating characteristics by scenario, model and quantity.
@@ -91,7 +103,22 @@ class Study:
                     f"{unconverged} of {len(part)} fits of {model!r} did not converge, and are "
                     "kept in its figures."
                 )
+            lines += self._metric_problems(model, part[part["error"].isna()])
         return lines
+
+    def _metric_problems(self, model: str, fits: pd.DataFrame) -> list[str]:
+        errors = fits["metric_error"].dropna()
+        lacking = fits.drop(columns=[*self.scenarios, *RESERVED]).isna().sum()
+        lacking = lacking[lacking.between(1, len(fits) - 1)]
+        if len(errors):
+            return [
+                f"A metric failed on {len(errors)} fits of {model!r}; most often "
+                f"{errors.mode().iloc[0]}"
+            ]
+        return [
+            f"The metric {name!r} is NaN for {count} fits of {model!r}, and they are left out."
+            for name, count in lacking.head(3).items()
+        ]
 
     def plot(self, quantity: str | None = None) -> Figure:
         """Bias, RMSE, coverage and width of one quantity, ± 2 Monte Carlo errors.

@@ -26,7 +26,7 @@ def plain(value: Any) -> Label:
         value = value.item()
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
         return int(value)
-    if isinstance(value, int | float):
+    if isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63):
         return value
     return unicodedata.normalize("NFC", str(value)).strip()
 

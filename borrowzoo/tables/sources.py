@@ -7,13 +7,17 @@ import pandas as pd
 
 from ..arguments import column_list
 from .encoding import Encoding
-from .labels import Labels, listed
+from .labels import Labels, key, listed
 from .table import Table, as_frame
 
 
 def characteristic_columns(characteristics: Any) -> list[Any]:
     """The columns of the data that a `characteristics=` argument uses."""
-    return [] if hasattr(characteristics, "columns") else column_list(characteristics)
+    return [] if _is_table(characteristics) else column_list(characteristics)
+
+
+def _is_table(characteristics: Any) -> bool:
+    return isinstance(characteristics, pd.Series) or hasattr(characteristics, "columns")
 
 
 def read_characteristics(
@@ -24,7 +28,9 @@ def read_characteristics(
     `characteristics` lists columns of `table` that are constant within a source, or is a frame
     with one row a source, which its index or a column named `source` identifies.
     """
-    if hasattr(characteristics, "columns"):
+    if isinstance(characteristics, pd.Series):
+        characteristics = characteristics.to_frame()
+    if _is_table(characteristics):
         return _from_frame(as_frame(characteristics, "characteristics"), source, sources)
     columns = column_list(characteristics)
     rows = Encoding.learn(table, columns).apply(table)
@@ -40,10 +46,10 @@ def read_characteristics(
 
 
 def _from_frame(frame: pd.DataFrame, source: Any, sources: Labels) -> pd.DataFrame:
-    if source not in frame.columns:
+    if key(source) not in map(key, frame.columns):
         frame = frame.assign(**{str(source): frame.index})
         source = str(source)
-    columns = [column for column in frame.columns if column != source]
+    columns = [column for column in frame.columns if key(column) != key(source)]
     listing = Table(frame, [source], name="characteristics")
     codes = listing.match(source, sources.levels, allow_new=True).codes
     counts = np.bincount(codes, minlength=len(sources.levels))[: len(sources.levels)]

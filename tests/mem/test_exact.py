@@ -233,3 +233,33 @@ def test_the_exact_path_never_imports_pytensor():
         "print('pytensor' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_predicting_with_the_seed_of_the_fit_adds_independent_noise():
+    fit = fit_mem(pd.DataFrame({"source": [0], "y": 6, "size": 20}), "binomial", draws=1000)
+    expected = stats.betabinom(20, 6.5, 14.5).std()
+    outcomes = bz.predict(fit, kind="outcome", random_seed=0)
+    assert float(outcomes.std()) == pytest.approx(expected, rel=4 / np.sqrt(2 * 4000))
+
+
+def test_a_supplement_in_other_units_changes_next_to_nothing():
+    table = brute.random_table(np.random.default_rng(0), "gaussian", 5)
+    slipped = pd.DataFrame({"source": 6, "y": np.random.default_rng(0).normal(500, 100, 10)})
+    fit = fit_mem(pd.concat([table, slipped]))
+    np.testing.assert_allclose(bz.summary(fit), bz.summary(fit_mem(table)), rtol=1e-6)
+    assert "Source 6 has over ten times the usual SD" in repr(bz.summary(fit))
+
+
+def test_an_explicit_flat_prior_is_the_default_one():
+    table = brute.random_table(np.random.default_rng(0), "gaussian", 5)
+    assert fit_mem(table, priors={"theta": bz.priors.Flat()}).equals(fit_mem(table))
+
+
+def test_selecting_sources_from_a_fit_keeps_their_labels():
+    table = brute.random_table(np.random.default_rng(0), "gaussian", 3)
+    each, one = fit_mem(table, primary=None), fit_mem(table, primary=1)
+    assert bz.summary(each.sel(source=[3, 1])).equals(bz.summary(each).iloc[[3, 1]])
+    assert list(bz.estimands.borrowing(one.sel(source=[0, 2, 3])).index) == [0, 2, 3]
+    assert list(bz.predict(one.sel(chain=[2, 3]))["chain"]) == [2, 3]
+    with pytest.raises(ValueError, match="all its sources"):
+        bz.predict(each.sel(source=[3, 2, 1, 0]))

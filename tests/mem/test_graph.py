@@ -1,6 +1,7 @@
 """`build()` tells the truth, and a user's prior of theta reaches both it and the quadrature."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from scipy import integrate, stats
@@ -98,3 +99,16 @@ def test_any_prior_of_theta_is_also_a_lone_sources_own(prior, reference):
     assert bz.summary(fit)["mean"].item() == pytest.approx(mean, rel=1e-6)
     included = bz.estimands.borrowing(fit)["posterior"].item()
     assert included == pytest.approx(together / (apart + together), rel=1e-6)
+
+
+def test_a_spike_in_the_prior_is_found():
+    class SpikeAndSlab(bz.priors.Prior):
+        def create(self, name, **shape):
+            return pm.NormalMixture(name, [0.5, 0.5], [0.123, 0.123], [1e-5, 2], **shape)
+
+    data = pd.DataFrame({"source": [0], "y": 1.123})
+    fit = fit_mem(data, known_sd=1, priors={"theta": SpikeAndSlab()})
+    spike, slab = stats.norm.pdf(1, scale=[1, np.sqrt(5)])
+    assert bz.summary(fit)["mean"].item() == pytest.approx(0.123 + 0.8 * slab / (spike + slab))
+    narrow = fit_mem(data, known_sd=1, priors={"theta": bz.priors.Uniform(0.3, 0.301)})
+    assert bz.summary(narrow)["mean"].item() == pytest.approx(0.3005)

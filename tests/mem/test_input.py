@@ -31,6 +31,7 @@ TABLE = pd.DataFrame({"source": [0, 0, 1, 1], "y": [1, 2, 0, 3], "size": 3, "a":
         ({"y": [1, 1, 2, 2]}, {}, "known_sd"),
         ({"y": [1, 1, 2, 3]}, {"preset": "published"}, "Source 0 has one row or constant"),
         ({}, {"preset": "paper"}, "preset must be one of"),
+        ({}, {"known_sd": True}, "known_sd must be a finite number"),
         ({}, {"trials": "size"}, "trials needs family='binomial'"),
         ({}, {"priors": {"mu": bz.priors.Normal()}}, "no prior named 'mu'"),
         ({}, {"family": "poisson", "priors": {"theta": bz.priors.Flat()}}, "improper"),

@@ -72,7 +72,9 @@ def test_collapsed_parameters_and_a_table_by_source_act_as_characteristics(table
 
 
 def test_categories_match_or_differ_and_two_of_them_equal_a_dummy(table):
-    check(table, RBF("kind", threshold=0), [[1, 0, 1, 1, 1, 0]], [1])
+    check(
+        table.assign(y=table["y"] + (table["kind"] == "p")), RBF("kind"), [[1, 0, 1, 1, 1, 0]], [1]
+    )
     table["dummy"] = table["kind"] == "p"
     table["two"] = np.where(table["dummy"], "p", "other")
     terms = brute.characteristic_terms(
@@ -94,7 +96,10 @@ def test_the_threshold_drops_weak_features_and_the_fit_says_when_none_is_left(ta
 
 def test_a_tie_is_an_error_only_without_a_floor(table):
     with pytest.raises(ValueError, match=r"Source 2, 6 ties .* 'kind'.*min_distance"):
-        mem(table, inclusion=RBF("kind", threshold=0, min_distance=0))
+        mem(
+            table.assign(kind=table["kind"] == "p"),
+            inclusion=RBF("kind", threshold=0, min_distance=0),
+        )
 
 
 def test_distances_that_span_twenty_orders_of_magnitude(table):
@@ -158,3 +163,11 @@ def test_overriding_log_weights_switches_to_enumeration(table, base):
     assert not (np.ptp(thetas, axis=-1) == 0).any()
     with pytest.raises(ValueError, match="limited to 20"):
         mem(brute.random_table(np.random.default_rng(0), "gaussian", 21), inclusion=inclusion)
+
+
+def test_a_name_is_no_characteristic_and_a_source_column_is_found_in_any_case(table):
+    means = table.groupby("source")["z"].mean()
+    expected = bz.summary(fit_mem(table, inclusion=RBF(means)))
+    listing = pd.DataFrame({"Source": means.index, "z": means.values, "name": list("abcdefg")})
+    fit = fit_mem(table, inclusion=RBF(listing.iloc[::-1].reset_index(drop=True)))
+    np.testing.assert_allclose(bz.summary(fit), expected)

@@ -27,7 +27,7 @@ def borrowing(fit: xr.DataTree) -> pd.DataFrame:
         raise TypeError(f"borrowing does not apply to a {record['model']} fit.")
     table = fit["borrowing"].to_dataset()[["prior", "posterior"]].to_dataframe()
     if table.index.nlevels == 1:
-        return table.drop(table.index[record["state"]["primary"]])
+        return table[table.index != record["state"]["primary_label"]]
     return table[table.index.get_level_values(0) != table.index.get_level_values(1)]
 
 

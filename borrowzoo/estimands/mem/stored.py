@@ -1,5 +1,6 @@
 """A MEM's integrand as arrays in a fit, and back."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,9 +34,16 @@ def integrand_group(posterior: Posterior, unit: np.ndarray) -> xr.Dataset:
     return dataset(arrays | factors, {})
 
 
+def labels_digest(labels: np.ndarray) -> int:
+    """Tells whether a fit still has the sources it was made with, in their order."""
+    return zlib.crc32(repr(labels.tolist()).encode())
+
+
 def stored_family(fit: xr.DataTree, caller: str) -> Family:
     """The statistics of all the fit's sources."""
     state = read_state(fit, "mem", caller)
+    if labels_digest(array(fit, "borrowing", "source")) != state["labels"]:
+        raise ValueError(f"{caller} needs the fit with all its sources, in their first order.")
     constants = fit["constant_data"].data_vars
     arrays = {str(name): v.values for name, v in constants.items() if v.dims == ("source",)}
     return FAMILIES[state["mem"]["family"]](**arrays, **state["family"])

@@ -224,7 +224,7 @@ class Binomial(Family):
         return special.expit(u)
 
     def point(self, theta: np.ndarray) -> np.ndarray:
-        return special.logit(theta).clip(-750, 40)
+        return special.logit(theta.clip(0, 1)).clip(-750, 40)
 
     def log_slope(self, u: np.ndarray) -> np.ndarray:
         return special.log_expit(u) + special.log_expit(-u)

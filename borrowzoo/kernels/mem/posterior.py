@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logsumexp
@@ -14,34 +15,58 @@ _CELLS = 2**17  # of (point, supplement) at a time: memory stays flat in H, and 
 
 
 @dataclass(frozen=True)
+class AnyPrior:
+    """A prior on theta. Sorted `landmarks`, such as quantiles, show where it is narrow."""
+
+    log_density: Function
+    landmarks: np.ndarray
+
+    def in_u(self, family: Family, u: np.ndarray) -> np.ndarray:
+        logs = self.log_density(family.theta(u))
+        # An infinite density is an end of the support that theta has been rounded on to.
+        return np.where(logs < np.inf, logs, -np.inf) + family.log_slope(u)
+
+    def peaks(self, family: Family) -> tuple[np.ndarray, np.ndarray]:
+        """The family's peaks, and one between each pair of landmarks."""
+        points = np.unique(family.point(self.landmarks))
+        centres, widths = family.peaks()
+        return np.r_[centres, (points[1:] + points[:-1]) / 2], np.r_[widths, np.diff(points)]
+
+    def normalised(self, family: Family) -> "AnyPrior":
+        """Cut to the family's range, and scaled to integrate to one."""
+        total = integrate(partial(self.in_u, family), *self.peaks(family), np.zeros_like).log_total
+        return AnyPrior(lambda theta: self.log_density(theta) - total, self.landmarks)
+
+
+@dataclass(frozen=True)
 class Evidence:
     """What the data say: a family with the primary first, and each source's log marginal.
 
-    `log_prior` is the prior density of theta, or None for the family's own.
+    `prior` is None for the family's own.
     """
 
     family: Family
     log_marginals: np.ndarray
-    log_prior: Function | None = None
+    prior: AnyPrior | None = None
 
     @classmethod
-    def of(cls, family: Family, log_prior: Function | None) -> "Evidence":
-        if log_prior is None:
+    def of(cls, family: Family, prior: AnyPrior | None) -> "Evidence":
+        if prior is None:
             return cls(family, family.log_marginals())
         alone = (family.take(np.array([h])) for h in range(len(family.size)))
-        totals = [cls(one, np.zeros(1), log_prior).integrate().log_total for one in alone]
-        return cls(family, np.array(totals), log_prior)
+        totals = [cls(one, np.zeros(1), prior).integrate().log_total for one in alone]
+        return cls(family, np.array(totals), prior)
 
     def take(self, sources: np.ndarray) -> "Evidence":
-        return Evidence(self.family.take(sources), self.log_marginals[sources], self.log_prior)
+        return Evidence(self.family.take(sources), self.log_marginals[sources], self.prior)
 
     def log_base(self, u: np.ndarray) -> np.ndarray:
         """The prior times the primary's likelihood, in u."""
         family, points = self.family, u.ravel()
         own = family.log_likelihood(points, points, slice(1)).reshape(u.shape)
-        if self.log_prior is None:
+        if self.prior is None:
             return own + family.log_prior(u)
-        return own + _in_u(self.log_prior, family, u)
+        return own + self.prior.in_u(family, u)
 
     def ratios(self, lower: np.ndarray, upper: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Blocks of intervals, with each supplement's greatest log-likelihood over its marginal."""
@@ -56,7 +81,8 @@ class Evidence:
         def log_factor(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
             return np.concatenate([combine(ratios) for _, ratios in self.ratios(lower, upper)])
 
-        return integrate(self.log_base, *self.family.peaks(), self.family.value, log_factor)
+        peaks = self.prior.peaks(self.family) if self.prior else self.family.peaks()
+        return integrate(self.log_base, *peaks, self.family.value, log_factor)
 
     def pairwise_inclusion(self) -> np.ndarray:
         """Each supplement's inclusion probability in a MEM of it and the primary alone."""
@@ -139,18 +165,6 @@ class Posterior:
         """A pattern has its prior times the sum over nodes of exp(these + its ratios)."""
         base = self.evidence.log_base(self.integral.nodes)
         return base + np.log(self.integral.weights) - self.integral.log_total
-
-
-def normalised(log_prior: Function, family: Family) -> Function:
-    """A prior on theta, cut to the family's range and scaled to integrate to one."""
-    total = integrate(lambda u: _in_u(log_prior, family, u), *family.peaks(), np.zeros_like)
-    return lambda theta: log_prior(theta) - total.log_total
-
-
-def _in_u(log_prior: Function, family: Family, u: np.ndarray) -> np.ndarray:
-    logs = log_prior(family.theta(u))
-    # An infinite density is an end of the support that theta has been rounded on to.
-    return np.where(logs < np.inf, logs, -np.inf) + family.log_slope(u)
 
 
 def _tidy(probabilities: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ class Outcomes:
     family: Family
     values: np.ndarray
     size: np.ndarray
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,18 +72,30 @@ def source_statistics(values: np.ndarray, source: np.ndarray) -> np.ndarray:
 
 
 def gaussian_rows(
-    table: Table, outcome: Any, sources: Labels, known_sd: float | None, published: bool
+    table: Table,
+    outcome: Any,
+    sources: Labels,
+    known_sd: float | None,
+    published: bool,
+    primary: int | None,
 ) -> Outcomes:
     values = table.numeric(outcome)
     count, mean, variance = source_statistics(values, sources.codes)[:3]
     if known_sd is not None:
         variance = np.full(len(count), positive_number("known_sd", known_sd) ** 2)
-    family = _gaussian(count, mean, variance, sources, known_sd is not None, published)
-    return Outcomes(family, values, np.ones(len(values)))
+    family, notes = _gaussian(
+        count, mean, variance, sources, known_sd is not None, published, primary
+    )
+    return Outcomes(family, values, np.ones(len(values)), notes)
 
 
 def gaussian_summaries(
-    table: Table, columns: list[Any], sources: Labels, known_sd: bool, published: bool
+    table: Table,
+    columns: list[Any],
+    sources: Labels,
+    known_sd: bool,
+    published: bool,
+    primary: int | None,
 ) -> Outcomes:
     source, mean, sd, n = columns
     repeated = np.bincount(sources.codes)[sources.codes] > 1
@@ -93,8 +106,10 @@ def gaussian_summaries(
     table.refuse(sd, np.isnan(sds) & (counts > 1), "has missing values", "Fill them in.", False)
     order = np.argsort(sources.codes)
     variance = np.nan_to_num(sds[order]) ** 2
-    family = _gaussian(counts[order], means[order], variance, sources, known_sd, published)
-    return Outcomes(family, means, counts)
+    family, notes = _gaussian(
+        counts[order], means[order], variance, sources, known_sd, published, primary
+    )
+    return Outcomes(family, means, counts, notes)
 
 
 def binomial_rows(
@@ -141,7 +156,8 @@ def _gaussian(
     sources: Labels,
     known: bool,
     published: bool,
-) -> Gaussian:
+    primary: int | None,
+) -> tuple[Gaussian, tuple[str, ...]]:
     if (known or published) and not variance.all():
         names = listed([sources.levels[h] for h in np.flatnonzero(variance == 0)])
         raise ValueError(
@@ -153,6 +169,19 @@ def _gaussian(
         raise ValueError(
             "The outcome varies within no source, so its SD cannot be estimated. Pass known_sd."
         )
+    if not np.isfinite(variance).all():
+        raise ValueError("The outcome is too large to square. Change its units.")
+    # One source in other units would set every prior's scale, though none borrows from it.
+    usual = np.quantile(variance[weights * variance > 0], 0.5, method="higher")
+    wild = variance > 100 * max(usual, 0 if primary is None else variance[primary])
+    weights, notes = np.where(wild, 0, weights), []
+    if wild.any() and not published:
+        names = listed([sources.levels[h] for h in np.flatnonzero(wild)])
+        notes.append(
+            f"Source {names} has over ten times the usual SD, and is left out "
+            "of the pooled one. Check its units."
+        )
     pooled_sd = float(np.sqrt(weights @ variance / weights.sum()))
     variances = "known" if known else "estimated" if published else "shrunk"
-    return Gaussian(count, mean, variance, variances, pooled_sd, 1 if published else 1 / pooled_sd)
+    flat_density = 1 if published else 1 / pooled_sd
+    return Gaussian(count, mean, variance, variances, pooled_sd, flat_density), tuple(notes)

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from ...arguments import number_between, one_of
+from ...estimands.mem.stored import labels_digest
 from ...factory import Factory, Sampler, Settings
 from ...kernels.mem.families import FAMILIES
 from ...kernels.mem.posterior import Evidence
@@ -106,21 +107,23 @@ class MEM(Factory):
         table = Table(data, columns, missing=missing, may_be_missing=summaries[1:2])
         labels = table.labels(source)
         _check_size(len(labels.levels), primary)
+        self._labels = labels.levels
+        self._primary = (
+            None if primary is None else find_level(labels.levels, primary, "primary", source)
+        )
         if summaries:
             outcomes = read.gaussian_summaries(
-                table, [source, *summaries], labels, bool(known_sd), published
+                table, [source, *summaries], labels, bool(known_sd), published, self._primary
             )
         elif family == "gaussian":
-            outcomes = read.gaussian_rows(table, outcome, labels, known_sd, published)
+            outcomes = read.gaussian_rows(
+                table, outcome, labels, known_sd, published, self._primary
+            )
         elif family == "binomial":
             outcomes = read.binomial_rows(table, outcome, trials, labels, prior)
         else:
             outcomes = read.poisson_rows(table, outcome, person_time, labels, prior)
 
-        self._labels = labels.levels
-        self._primary = (
-            None if primary is None else find_level(labels.levels, primary, "primary", source)
-        )
         self._family = outcomes.family
         self._prior = ThetaPrior.of(prior, outcomes.family)
         self._max_esss = None if max_esss is None else number_between("max_esss", max_esss, 0)
@@ -131,6 +134,8 @@ class MEM(Factory):
             for one in (range(len(self._labels)) if self._primary is None else [self._primary])
         ]
         self._rows = read.rows_of_interest(table, labels, outcomes, self._primary)
+        posed = (note for problem in self._problems for note in problem.notes)
+        self._notes = list(dict.fromkeys([*outcomes.notes, *posed]))[:5]
         self._settings = {
             "outcome": str(summaries[0] if summaries else outcome),
             "family": family,
@@ -161,6 +166,10 @@ class MEM(Factory):
         is taken as exact; so for estimates with standard errors, give those as `sd`, with `n` 1.
         Other options are `MEM`'s. Binomial and Poisson totals go to `MEM` itself, as one row each.
         """
+        if not isinstance(known_sd, bool):
+            raise ValueError(
+                f"known_sd says whether the sd column is exact: True or False, not {known_sd!r}."
+            )
         outcome = _Summaries(mean, sd, n)
         return cls(data, outcome, source, primary, "gaussian", known_sd=known_sd, **options)
 
@@ -219,14 +228,15 @@ class MEM(Factory):
         return {name: value for name, value in shown.items() if value is not None}
 
     def state(self) -> dict[str, Any]:
-        notes = dict.fromkeys(note for problem in self._problems for note in problem.notes)
         return {
             "mem": self._settings,
             "source": self._settings["source"],
             "primary": self._primary,
+            "primary_label": None if self._primary is None else self._labels[self._primary],
+            "labels": labels_digest(np.array(self._labels)),
             "family": self._family.scalars(),
             "conjugate": self._prior.unconjugated is None,
-            "notes": list(notes)[:5],
+            "notes": self._notes,
         }
 
 

@@ -1,5 +1,6 @@
 """A MEM as a PyMC model of theta alone, with patterns and variances summed out."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import special
 
 from ...kernels.mem.families import VARIANCE_PRIOR_SIZE, Binomial, Family, Gaussian
 from ...kernels.mem.patterns import Enumerated, PatternPrior, patterns_of
-from ...kernels.mem.posterior import Evidence
+from ...kernels.mem.posterior import AnyPrior, Evidence
 from ...priors import Prior
 from .data import Rows
 from .problem import Problem
@@ -118,7 +119,7 @@ def log_pattern_sum(patterns: PatternPrior, ratios: Any, supplements: int) -> An
     return totals.sum() + pt.log(tilt)
 
 
-def compiled_log_density(prior: Prior) -> Any:
+def compiled_prior(prior: Prior) -> AnyPrior:
     """A user's prior as a function of an array, for the quadrature."""
     with pm.Model() as model:
         theta = prior.create("theta")
@@ -128,4 +129,7 @@ def compiled_log_density(prior: Prior) -> Any:
         )
     points = pt.vector()
     function = pm.compile([points], pm.logp(theta, points))
-    return lambda values: function(values.ravel()).reshape(values.shape)
+    landmarks = np.empty(0)
+    with suppress(NotImplementedError):  # an improper prior has no draws
+        landmarks = np.sort(pm.draw(theta, 4000, random_seed=0))[10::20]
+    return AnyPrior(lambda values: function(values.ravel()).reshape(values.shape), landmarks)

@@ -43,7 +43,7 @@ def pose(
     if select is not None and len(order) > 1:
         unit = _selected(evidence, select)
         kept = np.flatnonzero(unit >= 0)
-        evidence = Evidence.of(evidence.family.take(kept).merge(unit[kept]), evidence.log_prior)
+        evidence = Evidence.of(evidence.family.take(kept).merge(unit[kept]), evidence.prior)
     seen = _reordered(sources, order, 0.5 if published else 5 / max(int(unit.max()), 10))
     patterns = inclusion.pattern_prior(seen, np.maximum(unit[1:] - 1, -1))
     return Problem(primary, unit[np.argsort(order)], evidence, patterns, inclusion.notes(seen))

@@ -28,7 +28,7 @@ class MEMReader(Reader):
 
     @cached_property
     def family(self) -> Family:
-        return stored_family(self.fit, "This")
+        return stored_family(self.fit, "This function")
 
     @property
     def is_exact(self) -> bool:
@@ -41,8 +41,13 @@ class MEMReader(Reader):
         if not self.is_exact:
             return super().summary()
         (theta,), exact = self.headline(), self.fit.children["borrowing"].variables
-        table = np.ones((exact["mean"].size, len(COLUMNS)))
-        table[:, :4] = np.column_stack([exact[name].values for name in COLUMNS[:4]])
+        figures = np.column_stack([exact[name].values for name in COLUMNS[:4]])
+        if "primary" in exact:  # by label, since the user may have selected sources
+            figures = figures[
+                pd.Index(exact["primary"].values).get_indexer(theta["source"].values.ravel())
+            ]
+        table = np.ones((len(figures), len(COLUMNS)))
+        table[:, :4] = figures
         table[:, 4] = theta.sizes["chain"] * theta.sizes["draw"]  # the draws are independent
         return pd.DataFrame(table, row_names(theta), COLUMNS)
 
@@ -95,15 +100,16 @@ class MEMReader(Reader):
 
     def predict(self, data: Any, kind: str, rng: np.random.Generator) -> np.ndarray:
         """A row's mean is its source's theta; its outcome is for its trials or person-time."""
+        family = self.family
         source, size = self._new_rows(data, kind)
         wanted, column = np.unique(source, return_inverse=True)
         theta = self._thetas(wanted)
         if kind == "mean":
             return theta[..., column]
-        if isinstance(self.family, Gaussian):
-            sigma = self.family.draw_sigma(wanted, theta, rng)
+        if isinstance(family, Gaussian):
+            sigma = family.draw_sigma(wanted, theta, rng)
             return rng.normal(theta[..., column], sigma[..., column] / np.sqrt(size))
-        if isinstance(self.family, Binomial):
+        if isinstance(family, Binomial):
             return rng.binomial(size.astype(int), theta[..., column])
         return rng.poisson(theta[..., column] * size)
 

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ...kernels.mem.families import Binomial, Family, Gaussian, Poisson
-from ...kernels.mem.posterior import normalised
+from ...kernels.mem.posterior import AnyPrior
 from ...kernels.mem.quadrature import Function
-from ...priors import Beta, Flat, Gamma, Prior
+from ...priors import Beta, Flat, Gamma, Prior, Uniform
 from ...priors.distributions import Distribution
 from .data import conjugate
 
@@ -17,7 +19,7 @@ class ThetaPrior:
     given: Prior | None
     description: str
     log_density: Function | None
-    unconjugated: Function | None
+    unconjugated: AnyPrior | None
 
     @classmethod
     def of(cls, given: Prior | None, family: Family) -> "ThetaPrior":
@@ -26,14 +28,16 @@ class ThetaPrior:
             if given is None or conjugate(given, kind):
                 own = kind(family.alpha, family.beta)
                 return cls(own, repr(own), own.log_density, None)
-        if given is None:
+        if given is None or (isinstance(family, Gaussian) and conjugate(given, Flat)):
             return cls(None, "flat", None, None)
         if isinstance(given, Distribution) and given.compiled() is not None:
-            log_density: Function = given.log_density
+            # The others are smooth and have one mode, which the quadrature finds unaided.
+            ends = [given.lower, given.upper] if isinstance(given, Uniform) else []
+            prior = AnyPrior(given.log_density, np.array(ends))
         else:
-            from .graph import compiled_log_density
+            from .graph import compiled_prior
 
-            log_density = compiled_log_density(given)
+            prior = compiled_prior(given)
         if not isinstance(family, Gaussian):
-            log_density = normalised(log_density, family)
-        return cls(given, repr(given), None if conjugate(given, Flat) else log_density, log_density)
+            prior = prior.normalised(family)
+        return cls(given, repr(given), prior.log_density, prior)

@@ -200,7 +200,11 @@ class RBF(Exchangeable):
         estimates = estimates - estimates.mean()
         if feature.categorical:
             between = np.bincount(values, estimates) ** 2 / np.maximum(np.bincount(values), 1)
-            return min(np.sqrt(between.sum() / (estimates @ estimates)), 1.0)
+            # Each level past two explains a share by chance; a level for each source explains all.
+            spare = len(values) - len(np.unique(values))
+            unexplained = 1 - between.sum() / (estimates @ estimates)
+            adjusted = 1 - unexplained * (len(values) - 2) / spare if spare else len(values) == 2
+            return np.sqrt(np.clip(adjusted, 0.0, 1.0))
         values = values - values.mean()
         return min(
             abs(values @ estimates) / np.linalg.norm(values) / np.linalg.norm(estimates), 1.0
