@@ -1,0 +1,1 @@
+"""Fused log-likelihoods and gradients of the confounding models."""
