@@ -1,0 +1,120 @@
+"""Odds ratios, imputed confounders, and the Monte Carlo error of a cut."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..reader import Reader
+from ..record import DRAW_DIMS, array, read_record, read_state
+from ..summaries import INTERVAL, Summary, row_names
+
+__all__ = ["confounder_probabilities", "monte_carlo_error", "odds_ratio_table", "odds_ratios"]
+
+
+def odds_ratios(fit: xr.DataTree) -> pd.DataFrame:
+    """The odds ratio of each term of a confounding model's outcome regression.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By term, without the intercept: `odds_ratio`, the posterior median, and the `lower` and
+        `upper` ends of the 95% interval. Terms that are not adjusted for the supplement's
+        confounders are named beneath the table, and in `attrs["unadjusted"]`.
+    """
+    state = read_state(fit, "unadjusted", "odds_ratios")
+    beta = fit["posterior"]["beta"].isel(term=slice(1, None))
+    quantiles = np.exp(beta.quantile([0.5, *INTERVAL], DRAW_DIMS).values.T)
+    terms = pd.Index(beta["term"].values, name="term")
+    table = Summary(quantiles, index=terms, columns=["odds_ratio", "lower", "upper"])
+    table.attrs = {"unadjusted": state["unadjusted"], "notes": state["caveats"]}
+    return table
+
+
+def odds_ratio_table(fits: Mapping[str, xr.DataTree]) -> pd.DataFrame:
+    """Several fits' odds ratios side by side, as text ready for a report.
+
+    Parameters
+    ----------
+    fits : mapping of name to fit
+
+    Returns
+    -------
+    pandas.DataFrame
+        A column a fit and a row a term, with cells such as "1.20 (0.87, 1.59)". A cell is empty
+        where the fit lacks the term, and has a † where the term is not adjusted for the
+        supplement's confounders.
+    """
+    if not isinstance(fits, Mapping) or not fits:
+        raise ValueError('Give named fits, as in odds_ratio_table({"naive": a, "imputed": b}).')
+    columns = {}
+    for name, fit in fits.items():
+        ratios = odds_ratios(fit)
+        columns[name] = {
+            term: "{} ({}, {})".format(*map(_rounded, row))
+            + " †" * (term in ratios.attrs["unadjusted"])
+            for term, row in ratios.iterrows()
+        }
+    terms = list(dict.fromkeys(term for column in columns.values() for term in column))
+    table = Summary(columns, index=pd.Index(terms, name="term")).fillna("")
+    table.attrs["notes"] = ["Odds ratios: posterior medians and 95% intervals."]
+    if any(cell.endswith("†") for cell in table.to_numpy().flat):
+        table.attrs["notes"].append("† Not adjusted for the supplement's confounders.")
+    return table
+
+
+def _rounded(ratio: float) -> str:
+    """Two decimals, or more where those would show only 0.00 or 1.00."""
+    distance = min(ratio, abs(ratio - 1) * 10)
+    return f"{ratio:.{int(np.clip(1 - np.log10(distance + 1e-12), 2, 6))}f}"
+
+
+def confounder_probabilities(fit: xr.DataTree) -> pd.DataFrame:
+    """Each primary row's posterior probability of having each confounder.
+
+    It is conditional on the row's outcome too, except after `feedforward(with_outcome=False)`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A column a confounder, indexed by the row's position in the primary table.
+    """
+    model = read_record(fit)["model"]
+    if "imputed" not in fit.children:
+        raise TypeError(f"confounder_probabilities does not apply to a {model} fit.")
+    return fit["imputed"]["probability"].to_pandas()
+
+
+def monte_carlo_error(fit: xr.DataTree) -> pd.DataFrame:
+    """How much a cut fit's posterior means would change with other second-stage fits.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By row of `bz.summary`: `mcse`, the mean's standard error from the spread between the fits,
+        and `between`, the share of the posterior variance that comes from the first stage. That
+        share is NaN if each fit kept only one draw.
+    """
+    from arviz_stats.base import array_stats
+
+    model = read_record(fit)["model"]
+    if "second_stage" not in fit.children:
+        raise TypeError(f"monte_carlo_error needs a cut fit, not a {model} fit.")
+    imputation = array(fit, "sample_stats", "imputation")
+    columns = {
+        name: values
+        for variable in Reader.of(fit).headline()
+        for name, values in zip(
+            row_names(variable),
+            variable.transpose(..., *DRAW_DIMS).values.reshape(-1, imputation.size),
+        )
+    }
+    draws = pd.DataFrame(columns, dtype=float)
+    by_fit = draws.groupby(imputation.ravel())
+    means = by_fit.mean()
+    # Successive first-stage draws may be correlated, but count no more than independent ones.
+    chains = means.to_numpy().T.reshape(len(columns), len(imputation), -1)
+    effective = np.fmin(array_stats.ess(chains, method="mean"), len(means))
+    between = (1 - by_fit.var().mean() / draws.var()).clip(lower=0)
+    return pd.DataFrame({"mcse": means.std() / np.sqrt(effective), "between": between})

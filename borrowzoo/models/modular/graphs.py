@@ -1,0 +1,122 @@
+"""Copying, checking and joining PyMC models. Importing this module imports PyMC."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
+from pytensor.graph import Apply, FunctionGraph, Op, Variable, graph_replace
+from pytensor.graph.traversal import ancestors
+
+
+def copied(model: pm.Model, placeholders: Mapping[str, np.ndarray] | None = None) -> pm.Model:
+    """A copy in which the named variables are `pm.Data`. Unlike PyMC's, it keeps initial values."""
+    copy = pm.do(_without_initial_values(model), placeholders or {})
+    for variable, value in model.rvs_to_initial_values.items():
+        if variable.name not in (placeholders or {}) and not isinstance(value, Variable):
+            copy.rvs_to_initial_values[copy[variable.name]] = value
+    return copy
+
+
+def _without_initial_values(model: pm.Model) -> pm.Model:
+    view = object.__new__(pm.Model)
+    vars(view).update(vars(model), rvs_to_initial_values={})
+    return view
+
+
+def joined(upstream: pm.Model, downstream: pm.Model, link: Mapping[str, str]) -> pm.Model:
+    """One model of both. A downstream name that the upstream model has too gets a prefix."""
+    first, second = (
+        fgraph_from_model(_without_initial_values(model), inlined_views=True)[0]
+        for model in (upstream, downstream)
+    )
+    offered, wanted = ({v.owner.op.name: v for v in graph.outputs} for graph in (first, second))
+    own = {name: variable for name, variable in wanted.items() if name not in link}
+    for name in own.keys() & offered.keys():
+        own[name].owner.op.name = f"downstream_{name}"
+    swaps = {wanted[to]: offered[source].astype(wanted[to].dtype) for to, source in link.items()}
+    outputs = [*first.outputs, *graph_replace([*own.values()], swaps)]
+    both = FunctionGraph(outputs=outputs, clone=False)
+    both._coords = second._coords | first._coords
+    both._dim_lengths = second._dim_lengths | first._dim_lengths
+    return model_from_fgraph(both)
+
+
+class _Refusal(Op):
+    """A log-density term that can be neither evaluated nor differentiated."""
+
+    __props__ = ()
+
+    def make_node(self, variable: Any) -> Apply:
+        return Apply(self, [variable], [pt.dscalar()])
+
+    def perform(self, *arguments: Any) -> None:
+        raise ValueError(
+            "This model is cut in two, and a sampler of its joint density would undo the cut. "
+            "Pass its factory to bz.sample, and leave sampler unset or give bz.samplers.Cut()."
+        )
+
+    pullback = perform
+
+
+def forbid_joint_sampling(model: pm.Model) -> pm.Model:
+    """`model`, with a potential that makes every MCMC sampler fail."""
+    total = sum(variable.astype("float64").sum() for variable in model.free_RVs)
+    pm.Potential("cut", _Refusal()(total), model=model)
+    return model
+
+
+def unobserved(model: pm.Model) -> list[str]:
+    return [variable.name for variable in model.free_RVs + model.deterministics]
+
+
+def placeholders_for(
+    upstream: pm.Model, downstream: pm.Model, link: dict[str, str]
+) -> dict[str, np.ndarray]:
+    """An array of the upstream variable's shape for each linked name."""
+    offered = unobserved(upstream)
+    wanted = [variable.name for variable in downstream.data_vars] + unobserved(downstream)
+    if not link:
+        raise ValueError(
+            "Nothing links the models. Pass link={downstream name: upstream name}, from "
+            f"{wanted} and {offered}."
+        )
+    placeholders = {}
+    for target, source in link.items():
+        if source not in offered or target not in wanted:
+            raise ValueError(
+                f"link has {target!r}: {source!r}, but must map a placeholder of the downstream "
+                f"model, one of {wanted}, to an unobserved upstream variable, one of {offered}."
+            )
+        given, taken = upstream[source], downstream[target]
+        shape, expected = (
+            tuple(v.shape.eval(mode="FAST_COMPILE").tolist()) for v in (given, taken)
+        )
+        if shape != expected:
+            raise ValueError(
+                f"The upstream {source!r} has shape {shape}, but the downstream {target!r} has "
+                f"shape {expected}."
+            )
+        if np.dtype(given.dtype).kind == "f" and np.dtype(taken.dtype).kind != "f":
+            raise ValueError(
+                f"The downstream {target!r} holds integers, which would round the upstream "
+                f"{source!r}. Give it floats."
+            )
+        placeholders[target] = np.ones(shape, taken.dtype)
+    return placeholders
+
+
+def require_compatible(upstream: pm.Model, downstream: pm.Model, link: dict[str, str]) -> None:
+    if not downstream.free_RVs:
+        raise ValueError("The downstream model has nothing left to estimate.")
+    if shared := sorted({*unobserved(upstream)} & {*unobserved(downstream)}):
+        raise ValueError(f"Both models have variables named {shared}. Link them, or rename them.")
+    used = set(ancestors(downstream.basic_RVs + downstream.deterministics + downstream.potentials))
+    if unused := [name for name in link if downstream[name] not in used]:
+        raise ValueError(f"Nothing in the downstream model depends on the linked {unused}.")
+    for dim in upstream.coords.keys() & downstream.coords.keys():
+        lengths = {int(model.dim_lengths[dim].eval()) for model in (upstream, downstream)}
+        if upstream.coords[dim] != downstream.coords[dim] or len(lengths) > 1:
+            raise ValueError(f"The two models label the dimension {dim!r} differently. Rename one.")

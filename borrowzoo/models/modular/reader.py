@@ -1,0 +1,65 @@
+"""The summary and checks of a fit by the Cut sampler."""
+
+import xarray as xr
+
+from ...estimands.confounding import monte_carlo_error
+from ...reader import MIN_ESS, Finding, Reader
+
+
+class CutReader(Reader):
+    """Reads a cut fit. Its stages have different targets, so each is checked on its own."""
+
+    def notes(self) -> list[str]:
+        errors = monte_carlo_error(self.fit).loc[self.table.index]
+        relative = (errors["mcse"] / self.table["sd"]).fillna(0)
+        worst = relative.idxmax()
+        return [
+            *super().notes(),
+            f"A cut posterior from {self.fit['second_stage'].sizes['imputation']:,} second-stage "
+            f"fits. The Monte Carlo error between them is at most {relative[worst]:.1%} of a "
+            f"posterior SD ({errors['mcse'][worst]:.2g} for the mean of {worst}).",
+        ]
+
+    def convergence(self) -> list[Finding]:
+        findings = [
+            Finding(f"In the first stage: {finding.what}", finding.advice)
+            for finding in self._first_stage().convergence()
+        ]
+        checks = self.fit["second_stage"]
+        if failed := int((~checks["converged"]).sum()):
+            what = (
+                f"{failed} of {checks.sizes['imputation']} second-stage fits failed their checks "
+                f"(R-hat up to {float(checks['r_hat'].max()):.2f}; "
+                f"{int(checks['divergences'].sum())} divergences)."
+            )
+            findings.append(
+                Finding(what, "Reparameterise the second stage, or firm up its priors.")
+            )
+        ess = self.table["ess"].fillna(0)[self.table["sd"] != 0]
+        if (ess < MIN_ESS).any():
+            what = (
+                f"There are too few second-stage fits for {ess.idxmin()} (ESS {ess.min():.0f}; it "
+                f"should be at least {MIN_ESS})."
+            )
+            findings.append(Finding(what, "Raise draws, and bz.samplers.Cut(imputations=)."))
+        return findings
+
+    def findings(self) -> list[Finding]:
+        checks = self.fit["second_stage"]
+        what = (
+            f"{int(checks['converged'].sum()):,} of {checks.sizes['imputation']:,} second-stage "
+            f"fits converged; {int((checks['attempts'] > 1).sum())} needed a longer run."
+        )
+        return [Finding(what, is_problem=False), *super().findings()]
+
+    def why_not_comparable(self) -> str:
+        return "A cut fit is not a joint posterior, so leave-one-out weights do not apply to it."
+
+    def _first_stage(self) -> Reader:
+        stats = self.fit["sample_stats"].to_dataset()
+        if "first_stage_diverging" in stats:
+            stats = stats.rename(first_stage_diverging="diverging")
+        groups = {"posterior": self.fit["first_stage"].to_dataset(), "sample_stats": stats}
+        tree = xr.DataTree.from_dict(groups)
+        tree.attrs = self.fit.attrs
+        return Reader(tree)

@@ -1,0 +1,179 @@
+"""The cut posterior: one converged second-stage fit for each of many first-stage draws."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+import xarray as xr
+
+from ..arguments import whole_number
+from ..factory import Factory, Sampler, Settings
+from ..progress import progress
+from ..record import draws_dataset
+from .general import General
+
+__all__ = ["Cut"]
+
+type Draw = Mapping[str, np.ndarray]
+
+CHAINS = 2
+EFFORTS = (1, 4, 16)
+MAX_R_HAT = 1.1
+
+
+class Run(NamedTuple):
+    """A short second-stage fit. Arrays start with (chain, draw); `positions` get checked."""
+
+    variables: Mapping[str, np.ndarray]
+    positions: np.ndarray
+    divergences: int = 0
+
+
+class SecondStage(ABC):
+    """A second stage that is compiled and warmed up.
+
+    Attributes
+    ----------
+    dims, coords : mapping
+        The labels of the variables that a run returns.
+    least_draws : int
+        The length of chain that shows whether a run has converged.
+    thread_safe : bool
+    """
+
+    dims: Mapping[str, tuple[str, ...]]
+    coords: Mapping[str, Any]
+    least_draws = 100
+    thread_safe = True
+
+    @abstractmethod
+    def given(self, draw: Draw, rng: np.random.Generator) -> Callable[[int, int], Run]:
+        """Fix one first-stage draw. The result takes the draws a chain, and the effort, from 1."""
+
+
+@runtime_checkable
+class TwoStages(Protocol):
+    """A factory whose first stage must not learn from its second."""
+
+    def first_stage(self) -> Factory: ...
+
+    def second_stage(self, pilot: Draw, settings: Settings) -> SecondStage: ...
+
+
+class _Checked(NamedTuple):
+    variables: dict[str, np.ndarray]
+    r_hat: float
+    divergences: int
+    attempts: int
+    converged: bool
+
+
+class Cut(Sampler):
+    """Samples p(first | its data) × p(second | first, its data), with no feedback to the first.
+
+    The second stage is compiled once, and then fitted to convergence for each of many evenly spaced
+    first-stage draws, on all cores. A fit has two chains. If their split R-hat is above 1.1, or
+    they diverge, it is run again for 4 and then 16 times as long.
+
+    Parameters
+    ----------
+    imputations : int
+        The number of second-stage fits. It is rounded up to a multiple of the chains, and is at
+        most one a stored draw. What the first stage decides has at most this many effective draws.
+    """
+
+    def __init__(self, imputations: int = 1000) -> None:
+        self.imputations = whole_number("imputations", imputations, least=2)
+
+    def run(self, factory: object, settings: Settings) -> xr.DataTree:
+        if not isinstance(factory, TwoStages):
+            raise TypeError(
+                f"A {type(factory).__name__} has no stages to cut between. Use bz.models.Modular, "
+                "or ConfounderImputation's feedforward()."
+            )
+        first_rng, pilot_rng, rng = np.random.default_rng(settings.rng.integers(2**63)).spawn(3)
+        upstream = factory.first_stage()
+        first = (upstream.sampler() or General()).run(upstream, replace(settings, rng=first_rng))
+        each = min(settings.draws, -(-self.imputations // settings.chains))
+        owner = np.arange(settings.draws) * each // settings.draws
+        _, chosen, sizes = np.unique(owner, return_index=True, return_counts=True)
+        values = {str(name): array.values for name, array in first["posterior"].data_vars.items()}
+        draws = [
+            {name: array[chain, draw] for name, array in values.items()}
+            for chain in range(settings.chains)
+            for draw in chosen
+        ]
+        stage = factory.second_stage(draws[0], replace(settings, rng=pilot_rng))
+        jobs = draws, np.tile(sizes, settings.chains), rng.spawn(len(draws))
+        pool, fits = ThreadPoolExecutor(settings.cores if stage.thread_safe else 1), []
+        try:
+            with progress("Second-stage fits", len(draws), settings.progressbar) as advance:
+                for fit in pool.map(partial(_fit, stage), *jobs):
+                    fits.append(fit)
+                    advance(1)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return _assemble(first, chosen, owner, stage, fits)
+
+
+def _fit(stage: SecondStage, draw: Draw, kept: int, rng: np.random.Generator) -> _Checked:
+    """Run the second stage until it passes its checks, and keep evenly spaced draws."""
+    sample = stage.given(draw, rng)
+    for effort in EFFORTS:
+        length = effort * max(stage.least_draws, int(kept))
+        run = sample(length, effort)
+        r_hat = split_r_hat(run.positions)
+        if converged := r_hat <= MAX_R_HAT and not run.divergences:
+            break
+    picks = np.divmod((np.arange(kept) + 1) * CHAINS * length // kept - 1, length)
+    variables = {name: values[picks] for name, values in run.variables.items()}
+    return _Checked(variables, r_hat, run.divergences, EFFORTS.index(effort) + 1, converged)
+
+
+def split_r_hat(positions: np.ndarray) -> float:
+    """The largest split R-hat of (chain, draw, parameter) draws.
+
+    ArviZ's loops over the parameters, which would cost more than the fit that it checks.
+    """
+    half = positions.shape[1] // 2
+    halves = positions[:, : 2 * half].reshape(2 * len(positions), half, -1)
+    within, between = halves.var(axis=1, ddof=1).mean(axis=0), halves.mean(axis=1).var(0, ddof=1)
+    with np.errstate(divide="ignore"):
+        ratio = np.divide(between, within, out=np.zeros_like(within), where=between != 0)
+    return float(np.sqrt(1 - 1 / half + ratio.max()))
+
+
+def _assemble(
+    first: xr.DataTree,
+    chosen: np.ndarray,
+    owner: np.ndarray,
+    stage: SecondStage,
+    fits: list[_Checked],
+) -> xr.DataTree:
+    upstream = first["posterior"].to_dataset()
+    shape = upstream.sizes["chain"], len(owner)
+    joined = {
+        name: np.concatenate([fit.variables[name] for fit in fits]).reshape(*shape, *one.shape[1:])
+        for name, one in fits[0].variables.items()
+    }
+    downstream = draws_dataset(joined, stage.dims, stage.coords)
+    repeated = upstream.isel(draw=chosen[owner]).assign_coords(draw=upstream["draw"])
+    imputation = np.arange(shape[0])[:, None] * len(chosen) + owner
+    stats = draws_dataset({"imputation": imputation})
+    if "diverging" in first.children.get("sample_stats", {}):
+        stats["first_stage_diverging"] = first["sample_stats"]["diverging"]
+    checks = {
+        name: ("imputation", [getattr(fit, name) for fit in fits]) for name in _Checked._fields[1:]
+    }
+    return xr.DataTree.from_dict(
+        {
+            "posterior": repeated.merge(downstream, join="exact", compat="equals"),
+            "sample_stats": stats,
+            "first_stage": upstream,
+            "second_stage": xr.Dataset(checks),
+        }
+    )
