@@ -1,0 +1,132 @@
+"""What the confounding factories share: a logistic outcome, a compiled likelihood, a record."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from ...factory import Factory, Sampler, Settings
+from ...kernels.confounding.laplace import Laplace, LogLikelihood, laplace
+from ...priors import Prior
+from ...record import draws_array
+from ...samplers.confounding import WhitenedNUTS
+from .columns import Columns
+from .parameters import SLOPES, Parameters, positions_of
+from .sources import Sample, Sources
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+class Compiled(Factory):
+    """A model whose likelihood is a kernel, and whose priors are its `parameters`'."""
+
+    parameters: Parameters
+
+    @abstractmethod
+    def log_likelihood(self) -> LogLikelihood:
+        """The function from a position to the log-likelihood and its gradient."""
+
+    def start(self) -> np.ndarray:
+        """Where the search for the mode begins."""
+        return np.zeros(len(self.parameters.scale))
+
+    def compiled_posterior(self) -> tuple[LogLikelihood, np.ndarray, Laplace]:
+        """The likelihood, the priors and the normal approximation, for `WhitenedNUTS`."""
+        priors, likelihood = self.parameters.compiled(), self.log_likelihood()
+        if priors is None:
+            raise ValueError("WhitenedNUTS takes normal, t and flat priors: leave sampler unset.")
+        return likelihood, priors, laplace(likelihood, priors, self.start(), self.parameters.scale)
+
+    def sampler(self) -> Sampler | None:
+        return None if self.parameters.compiled() is None else WhitenedNUTS()
+
+
+class OutcomeModel(Factory):
+    """A model with the log odds ratios `beta`, of an outcome on the rows of `scored`.
+
+    Attributes
+    ----------
+    terms : list of str
+        The labels of `beta`.
+    centre : numpy.ndarray
+        The value of each term at which the sampled `intercept` applies.
+    """
+
+    sources: Sources
+    columns: Columns
+    scored: Sample
+    parameters: Parameters
+    priors: Mapping[str, Prior]
+    preset: str | None
+    terms: list[str]
+    centre: np.ndarray
+
+    def unadjusted(self) -> list[str]:
+        """The terms whose odds ratios take no account of the supplement's confounders."""
+        return []
+
+    def new_graph(self) -> tuple[pm.Model, dict[str, Any]]:
+        """A model with the parameters and `beta`; and the parameters by name."""
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        model = pm.Model(coords={"row": self.scored.rows, "term": self.terms})
+        variables = self.parameters.create(model)
+        centred = pt.concatenate([variables[name].ravel() for name in self._beta_blocks()])
+        pm.Deterministic("beta", self._uncentring() @ centred, dims="term", model=model)
+        return model, variables | {"centred_beta": centred}
+
+    def complete(self, fit: xr.DataTree, settings: Settings) -> None:
+        posterior, scored = fit["posterior"].to_dataset(), self.scored
+        beta = positions_of(posterior, self._beta_blocks()) @ self._uncentring().T
+        beta = beta.reshape(settings.chains, settings.draws, -1)
+        fit["posterior"] = posterior.assign(beta=draws_array("beta", beta, term=self.terms))
+        rows = {"row": scored.rows}
+        fit["observed_data"] = xr.Dataset({"outcome": ("row", scored.outcome.astype(int))}, rows)
+        predictors = {
+            "design": (("row", "design_term"), scored.design.copy()),
+            "stratum": ("row", scored.stratum.copy()),
+        }
+        if scored.extra.size:
+            predictors["extra"] = (("row", "extra_term"), scored.extra.copy())
+        fit["constant_data"] = xr.Dataset(predictors, rows)
+
+    def add_log_prior(self, fit: xr.DataTree) -> None:
+        """Add the group that ArviZ's prior sensitivity needs."""
+        if (compiled := self.parameters.compiled()) is not None:
+            fit["log_prior"] = self.parameters.log_prior(fit["posterior"], compiled)
+        else:
+            from pymc.stats import compute_log_prior
+
+            compute_log_prior(fit, model=self.build(), progressbar=False)
+
+    def describe(self) -> dict[str, Any]:
+        priors = ", ".join(f"{name} ~ {prior!r}" for name, prior in self.priors.items())
+        settings = {"priors": priors or "default", "preset": self.preset or "default"}
+        return self.sources.describe() | settings
+
+    def state(self) -> dict[str, Any]:
+        unadjusted, hidden = self.unadjusted(), self.sources.describe()["confounders"]
+        caveat = f"Not adjusted for {hidden}: {', '.join(unadjusted)}."
+        return {
+            "columns": asdict(self.columns),
+            "centre": self.centre,
+            "blocks": self.parameters.names,
+            "unadjusted": unadjusted,
+            "caveats": [caveat] if unadjusted else [],
+            "findings": [],
+        }
+
+    def _beta_blocks(self) -> list[str]:
+        return [name for name in ("intercept", *SLOPES) if name in self.parameters.names]
+
+    def _uncentring(self) -> np.ndarray:
+        matrix = np.eye(len(self.terms))
+        matrix[0] -= self.centre
+        return matrix

@@ -1,0 +1,168 @@
+"""Whether the supplement can stand in for what the primary table lacks."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, expit, logit, ndtri
+
+from ...reader import Finding
+from ...tables.labels import listed
+from .columns import centre_of
+from .quick_fits import least_squares, logistic_fit
+from .sources import Sources
+
+_LEVEL = 0.005  # of each test, so that sound tables seldom raise an alarm
+_LARGE_DIFFERENCE = 0.1  # in SDs
+_EXTREME_ODDS = 50
+_BINS = np.linspace(0, 1, 41)
+
+
+def check_assumptions(sources: Sources, tolerated_dependence: float) -> dict[str, Any]:
+    """The state's `findings`, and its `overlap`: a histogram of propensities by exposure."""
+    weight = _representative_weights(sources)
+    exchange = _differing_columns(sources, weight) + _differing_outcome(sources, weight)
+    positivity, histogram = _positivity(sources)
+    overlap = _uncovered_ranges(sources) + positivity
+    findings = [
+        *(exchange or [_note("The tables agree on the columns they share, within chance.")]),
+        *(overlap or [_note("There is no sign of poor overlap.")]),
+        *_dependence(sources, tolerated_dependence),
+    ]
+    return {"findings": [asdict(finding) for finding in findings], "overlap": histogram}
+
+
+def _note(what: str) -> Finding:
+    return Finding(what, is_problem=False)
+
+
+def _representative_weights(sources: Sources) -> np.ndarray:
+    """The supplement's weights, rescaled in each stratum to its share of the primary table."""
+    stratum, weight = sources.supplement.stratum, sources.supplement.weight
+    weight = weight * (np.bincount(sources.primary.stratum) / np.bincount(stratum, weight))[stratum]
+    return weight / weight.sum()
+
+
+def _shared(sources: Sources) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The labels of the predictors that both tables have, and each table's values."""
+    labels = np.array(sources.columns.terms[1:] + sources.columns.extra_terms, object)
+    first, second = (
+        np.column_stack([sample.design[:, 1:], sample.extra])
+        for sample in (sources.primary, sources.supplement)
+    )
+    return labels, first, second
+
+
+def _differing_columns(sources: Sources, weight: np.ndarray) -> list[Finding]:
+    labels, first, second = _shared(sources)
+    sd = first.std(axis=0)
+    gaps = (weight @ second - first.mean(axis=0)) / np.where(sd > 0, sd, 1)
+    chance = -ndtri(_LEVEL / 2 / len(gaps)) * np.sqrt(weight @ weight + 1 / len(first))
+    differs = np.abs(gaps) > max(chance, _LARGE_DIFFERENCE)
+    if not differs.any():
+        return []
+    what = (
+        f"The tables may not be exchangeable: they differ on {listed(labels[differs].tolist())}, "
+        f"by up to {np.abs(gaps).max():.2f} SD, so they may differ on the confounders too."
+    )
+    return [Finding(what, "Describe the supplement's sampling with strata= or weights=.")]
+
+
+def _differing_outcome(sources: Sources, weight: np.ndarray) -> list[Finding]:
+    """A score test, in the supplement, of the primary table's intercept and exposure effect."""
+    primary, supplement = sources.primary, sources.supplement
+    centre = centre_of(primary.design)
+    mode, root = logistic_fit(primary.outcome, primary.design - centre, primary.weight)
+    design = supplement.design - centre
+    risk, tested = expit(design @ mode), design[:, : sources.measured.start].T * weight
+    score, variance = tested @ (supplement.outcome - risk), risk * (1 - risk)
+    carried = (tested * variance) @ design @ root
+    covariance = (tested * variance) @ tested.T + carried @ carried.T
+    p_value = chdtrc(len(score), score @ np.linalg.solve(covariance, score))
+    if p_value > _LEVEL:
+        return []
+    what = (
+        "The tables may not be exchangeable: given the measured confounders, the outcome's rate "
+        f"or its association with the exposure differs (p = {p_value:.1g}). The supplement's rate "
+        f"is {weight @ supplement.outcome:.1%}; the primary table predicts {weight @ risk:.1%}."
+    )
+    advice = "Check that both define the outcome alike; if it guided the sampling, pass weights=."
+    return [Finding(what, advice)]
+
+
+def _uncovered_ranges(sources: Sources) -> list[Finding]:
+    labels, first, second = _shared(sources)
+    outside = ((first < second.min(axis=0)) | (first > second.max(axis=0))).mean(axis=0)
+    uncovered = outside > max(0.05, 12 / len(second))
+    if not uncovered.any():
+        return []
+    what = (
+        f"Overlap is poor: up to {outside.max():.0%} of primary rows lie outside the supplement's "
+        f"range of {listed(labels[uncovered].tolist())}, where the confounders are extrapolated."
+    )
+    return [Finding(what, "Restrict the primary table to that range.")]
+
+
+def _positivity(sources: Sources) -> tuple[list[Finding], dict[str, Any] | None]:
+    """Are there both exposed and unexposed people at every value of the confounders?"""
+    if (term := sources.exposed_term()) is None:
+        return [], None
+    sample, confounders = sources.supplement, sources.confounders
+    exposed = sample.design[:, term[0]] >= term[1]
+    advice = "The odds ratio there is extrapolated, and methods may disagree widely."
+    findings = []
+    for label, inside in _confounder_groups(sources).items():
+        for word, arm in [("exposed", exposed), ("unexposed", ~exposed)]:
+            if not arm[inside].any() and inside.sum() * arm.mean() > -np.log(_LEVEL):
+                what = f"Overlap fails: none of the {inside.sum()} supplement rows with {label}"
+                findings.append(Finding(f"{what} is {word}.", advice))
+    filled = np.where(np.isnan(confounders), np.nanmean(confounders, axis=0), confounders)
+    design = np.column_stack([sample.design[:, 0], sample.design[:, sources.measured], filled])
+    design -= centre_of(design)
+    log_odds = design @ logistic_fit(1.0 * exposed, design, sample.effective_weight).mode
+    is_extreme = np.abs(log_odds - logit(exposed.mean())) > np.log(_EXTREME_ODDS)
+    if not findings and (share := np.average(is_extreme, weights=sample.weight)) > 0.1:
+        what = f"Overlap is poor: exposure is all but certain or impossible in {share:.0%} of rows."
+        findings.append(Finding(what, advice))
+    counts = [
+        np.histogram(expit(log_odds[arm]), _BINS, weights=sample.weight[arm])[0]
+        for arm in (~exposed, exposed)
+    ]
+    return findings, {"edges": _BINS, "unexposed": counts[0], "exposed": counts[1]}
+
+
+def _confounder_groups(sources: Sources) -> dict[str, np.ndarray]:
+    """The supplement's rows at each level of each binary or categorical confounder."""
+    groups: dict[str, np.ndarray] = {}
+    start = 0
+    for name, levels in sources.confounder_levels.items():
+        width = 1 if levels is None else len(levels) - 1
+        values, start = sources.confounders[:, start : start + width], start + width
+        codes = values @ np.arange(1, width + 1)
+        distinct = np.unique(codes[~np.isnan(codes)])
+        if levels is not None or len(distinct) == 2:
+            labels = levels or [f"{value:g}" for value in distinct]
+            groups |= {f"{name} = {label}": codes == code for label, code in zip(labels, distinct)}
+    return groups
+
+
+def _dependence(sources: Sources, tolerated: float) -> list[Finding]:
+    sample = sources.supplement
+    design = np.column_stack([sample.design[:, 0], sample.design[:, sources.measured]])
+    design -= centre_of(design)
+    explained = []
+    for values in sources.confounders.T:
+        seen = ~np.isnan(values)
+        weight = sample.effective_weight[seen]
+        residual, total = (
+            least_squares(values[seen], columns, weight)[1]
+            / max(weight.sum() - columns.shape[1], 1)
+            for columns in (design[seen], design[seen, :1])
+        )
+        explained.append(max(0.0, 1 - residual / total))
+    most, term = max(zip(explained, sources.confounder_terms))
+    what = f"the measured confounders explain {most:.0%} of the variance of {term!r}"
+    if most <= tolerated:
+        return [_note(f"In the supplement, {what}, the most of any confounder.")]
+    advice = "A propensity score may under-adjust here; ConfounderImputation models this."
+    return [Finding(f"The unmeasured confounders depend strongly on the others: {what}.", advice)]

@@ -1,0 +1,115 @@
+"""How a table's columns become the confounding models' matrices, and their sizes."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...formulas import Design
+from ...tables import Encoding, Label, Table
+
+type Levels = dict[str, list[Label] | None]
+
+
+class Matrices(NamedTuple):
+    """One table's predictors.
+
+    `design` has the intercept, the exposure's terms and the measured confounders', in that order.
+    `extra` has the auxiliary predictors and the strata's indicators. `stratum` is each row's code.
+    """
+
+    design: np.ndarray
+    extra: np.ndarray
+    stratum: np.ndarray
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What was learned from the primary table. Every field is JSON: `Columns(**state)` restores it.
+
+    `appended` are confounders that join the design, where every row has them.
+    """
+
+    design: dict[str, Any]
+    order: list[int]
+    extra: Levels
+    strata: str | None
+    appended: Levels
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns that a table must have."""
+        return [*Design(**self.design).columns, *self.extra, *self.appended]
+
+    @property
+    def terms(self) -> list[str]:
+        """The labels of the design."""
+        return [self.design["terms"][index] for index in self.order] + term_names(self.appended)
+
+    @property
+    def extra_terms(self) -> list[str]:
+        """The labels of the extra predictors, less any that the design has already."""
+        return [term for term in term_names(self.extra) if term not in self.terms]
+
+    def read(self, table: Table) -> Matrices:
+        """Apply the learned levels and transforms. An unseen level is an error."""
+        design = Design(**self.design).matrix(table)[:, self.order]
+        if self.appended:
+            design = np.column_stack([design, indicators(self.appended, table)])
+        extra = indicators(self.extra, table)[:, np.isin(term_names(self.extra), self.extra_terms)]
+        if self.strata is None:
+            return Matrices(design, extra, np.zeros(len(table), int))
+        return Matrices(
+            design, extra, table.match(self.strata, self.extra[self.strata] or []).codes
+        )
+
+
+def term_names(levels: Levels) -> list[str]:
+    """A numeric column's name, and `name[T.level]` for each level but the first of a category."""
+    return [
+        term
+        for name, known in levels.items()
+        for term in ([str(name)] if known is None else [f"{name}[T.{v}]" for v in known[1:]])
+    ]
+
+
+def indicators(levels: Levels, table: Table) -> np.ndarray:
+    """The (row, term) floats that `term_names` labels; NaN where a value is missing."""
+    parts = [np.empty((len(table), 0))]
+    for _, column in Encoding(levels).apply(table).items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            codes = column.cat.codes.to_numpy()[:, None]
+            ones = codes == np.arange(1, len(column.cat.categories))
+            parts.append(np.where(codes < 0, np.nan, ones))
+        else:
+            parts.append(column.to_numpy()[:, None])
+    return np.hstack(parts)
+
+
+def spreads(matrix: np.ndarray) -> np.ndarray:
+    """The unit of each column's default prior: its SD, or its range if it has two values."""
+    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    is_binary = ((matrix == low) | (matrix == high)).all(axis=0)
+    return np.where(high > low, np.where(is_binary, high - low, matrix.std(axis=0)), 1.0)
+
+
+def centre_of(matrix: np.ndarray) -> np.ndarray:
+    """The column means, but zero for the intercept, which comes first."""
+    return np.append(0.0, matrix[:, 1:].mean(axis=0))
+
+
+def by_term(matrix: np.ndarray) -> np.ndarray:
+    """A (row, term) matrix in the (term, row) layout of the kernels."""
+    return np.ascontiguousarray(matrix.T, float)
+
+
+def distinct_rows(*arrays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of each distinct combination of values, and each row's combination."""
+    group = np.zeros(len(arrays[0]), np.int64)
+    for array in arrays:
+        for column in array.T if array.ndim > 1 else [array]:
+            codes, values = pd.factorize(column)
+            group = pd.factorize(group * len(values) + codes)[0]
+    # Combinations are numbered in order of appearance.
+    return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group

@@ -1,0 +1,171 @@
+"""Multiple imputation as a cut: fit the probits, then the outcome once for each imputed table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from ...arguments import one_of
+from ...factory import Settings
+from ...kernels.confounding import imputation, logistic
+from ...kernels.confounding.laplace import LogLikelihood, logistic_laplace
+from ...priors import Prior
+from ...samplers.cut import CHAINS, Cut, Draw, Run, SecondStage
+from .base import Compiled
+from .columns import by_term, distinct_rows
+from .parameters import Parameters
+from .probit import Probits, Records, patterns
+from .readers import FeedforwardReader
+from .regression import Borrowing
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+    from .imputation import ConfounderImputation
+
+
+class _ProbitStage(Compiled):
+    """The probits, fitted to the supplement alone."""
+
+    def __init__(self, probits: Probits, priors: Mapping[str, Prior]) -> None:
+        self.count, self.records = probits.count, probits.supplement().without_outcome().merged()
+        self.parameters = Parameters(probits.blocks, priors)
+
+    def log_likelihood(self) -> LogLikelihood:
+        return partial(imputation.log_likelihood, rows=self.records.rows(self.count))
+
+    def build(self) -> pm.Model:
+        import pymc as pm
+
+        from .graphs import supplement_potential
+
+        with pm.Model() as model:
+            supplement_potential(self.parameters.create(model), self.records, self.count)
+        return model
+
+
+class Feedforward(Borrowing):
+    """Made by `ConfounderImputation.feedforward`.
+
+    The first stage fits the probits to the supplement. For each of its draws, the second imputes
+    the confounders that are missing, and fits the outcome to both completed tables.
+    """
+
+    reader = FeedforwardReader
+
+    def __init__(self, joint: ConfounderImputation, with_outcome: bool, imputations: int) -> None:
+        self.with_outcome = bool(one_of("with_outcome", with_outcome, [True, False]))
+        self._cut = Cut(imputations)
+        self.sources, self.columns, self.scored = joint.sources, joint.columns, joint.scored
+        self.terms, self.centre = joint.terms, joint.centre
+        self.priors, self.preset = joint.priors, joint.preset
+        self.probits = Probits(joint.sources, joint.probits.published, self.with_outcome)
+        self.parameters = Parameters(joint.outcome_blocks, joint.priors)
+
+    def sampler(self) -> Cut:
+        return Cut(self._cut.imputations)
+
+    def first_stage(self) -> _ProbitStage:
+        """The probits alone."""
+        return _ProbitStage(self.probits, self.priors)
+
+    def second_stage(self, pilot: Draw, settings: Settings) -> SecondStage:
+        """The outcome regression, ready for one imputed table after another."""
+        records, count = self._records(), self.probits.count
+        if (priors := self.parameters.compiled()) is not None:
+            return _OutcomeStage(records, count, self.parameters, priors, pilot, settings.rng)
+        from ...samplers.cut_stages import graph_stage
+
+        rows, once = records.without_outcome().rows(count), np.ones(len(records.outcome), np.int64)
+
+        def feed(draw: Draw, rng: np.random.Generator) -> dict[str, np.ndarray]:
+            drawn = imputation.impute(_position(draw), rows, once, rng)[1]
+            return {"imputed": patterns(count)[drawn]}
+
+        return graph_stage(self._outcome_graph(), feed, pilot, settings)
+
+    def build(self) -> pm.Model:
+        """The second stage, with `imputed` as data. `pm.sample` on it raises an error."""
+        from ..modular.graphs import forbid_joint_sampling
+
+        return forbid_joint_sampling(self._outcome_graph())
+
+    def complete(self, fit: xr.DataTree, settings: Settings) -> None:
+        super().complete(fit, settings)
+        names = self.first_stage().parameters.names
+        self.probits.complete(fit, self.probits.primary().without_outcome(), names)
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"with_outcome": self.with_outcome}
+
+    def state(self) -> dict[str, Any]:
+        state = super().state()
+        if not self.with_outcome:
+            state["caveats"].append(
+                "The confounders were imputed without the outcome, so their odds ratios are pulled "
+                "towards 1 and most of the confounding remains."
+            )
+        return state
+
+    def _records(self) -> Records:
+        return self.probits.primary().joined(self.probits.supplement())
+
+    def _outcome_graph(self) -> pm.Model:
+        from .graphs import imputed_likelihood
+
+        model, variables = self.new_graph()
+        with model:
+            imputed_likelihood(variables["centred_beta"], self._records(), len(self.scored.rows))
+        return model
+
+
+def _position(draw: Draw) -> np.ndarray:
+    return np.append(draw["gamma"], draw.get("dependence", []))
+
+
+class _OutcomeStage(SecondStage):
+    """Split HMC about each imputed table's own mode, found from the pilot table's."""
+
+    least_draws = 40
+    _WARM_UP = 5
+
+    def __init__(
+        self,
+        records: Records,
+        count: int,
+        parameters: Parameters,
+        priors: np.ndarray,
+        pilot: Draw,
+        rng: np.random.Generator,
+    ) -> None:
+        first, group = distinct_rows(*records)
+        distinct, self.copies = records.take(first), np.bincount(group)
+        self.rows, self.known = distinct.without_outcome().rows(count), distinct.rows(count)
+        self.parameters, self.priors = parameters, priors
+        self.dims, self.coords = parameters.dims, parameters.coords
+        scale = parameters.scale
+        self.start = logistic_laplace(self._imputed(pilot, rng), priors, 0 * scale, scale).mode
+
+    def given(self, draw: Draw, rng: np.random.Generator) -> Callable[[int, int], Run]:
+        rows = self._imputed(draw, rng)
+        mode, root = logistic_laplace(rows, self.priors, self.start, self.parameters.scale)
+
+        def sample(draws: int, effort: int) -> Run:
+            steps, length = 1 + int(np.log2(effort)), draws + self._WARM_UP * effort
+            chains = [
+                logistic.split_hmc(rows, self.priors, mode, root, steps + 1, length, rng)[-draws:]
+                for _ in range(CHAINS)
+            ]
+            return Run(self.parameters.split(np.array(chains)), np.array(chains))
+
+        return sample
+
+    def _imputed(self, draw: Draw, rng: np.random.Generator) -> logistic.Rows:
+        row, pattern, copies = imputation.impute(_position(draw), self.rows, self.copies, rng)
+        known = self.known
+        design = np.vstack([known.design.take(row, axis=1), by_term(known.patterns[pattern])])
+        return logistic.Rows(known.outcome[row], design, known.weight[row] * copies)

@@ -1,0 +1,127 @@
+"""The confounding models' likelihoods as PyMC graphs. Each function adds to the current model."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from ...arguments import require_memory
+from ...kernels.confounding.propensity import LENGTH_POWER, Rows
+from ...kernels.confounding.spline import spline_basis
+from .probit import Probits, Records, patterns
+from .quadrants import LogQuadrants
+from .score import Score
+from .sources import Sample
+
+
+def _log_bernoulli(observed: Any, log_odds: Any) -> Any:
+    return -pt.softplus((1 - 2 * observed) * log_odds)
+
+
+def _observe(name: str, log_odds: Any, observed: np.ndarray) -> None:
+    """A Bernoulli variable whose log-density stays exact where its probability rounds to 0 or 1."""
+    pm.CustomDist(
+        name,
+        log_odds,
+        dist=lambda log_odds, size: pm.Bernoulli.dist(logit_p=log_odds, size=size),
+        logp=_log_bernoulli,
+        dtype="int64",
+        observed=observed.astype(int),
+        dims="row",
+    )
+
+
+def _mixed(log_shares: Any, log_odds: Any) -> Any:
+    """The log-odds of a mixture over the last axis. The shares need not sum to one."""
+    yes, no = (pt.logsumexp(log_shares + _log_bernoulli(y, log_odds), axis=-1) for y in (1, 0))
+    return yes - no
+
+
+def weighted_outcome(log_odds: Any, outcome: np.ndarray, weight: np.ndarray) -> None:
+    """A logistic regression. Weights other than one add a potential."""
+    _observe("outcome", log_odds, outcome)
+    if (weight != 1).any():
+        pm.Potential("weighting", (_log_bernoulli(outcome, log_odds) * (weight - 1)).sum())
+
+
+def _log_patterns(variables: dict[str, Any], predictors: np.ndarray, count: int) -> Any:
+    """The (row, pattern) log-probabilities under the probits."""
+    means, bits = variables["gamma"] @ predictors.T, patterns(count)
+    if count == 2:
+        return LogQuadrants()(means[0], means[1], variables["dependence"][0]).T
+    total = 0
+    for j in range(count):
+        first = j * (j - 1) // 2
+        shift = bits[:, :j] @ variables["dependence"][first : first + j] if j else 0.0
+        total += pm.logcdf(pm.Normal.dist(), (means[j][:, None] + shift) * (2 * bits[:, j] - 1))
+    return total
+
+
+def _pattern_log_odds(beta: Any, design: np.ndarray, count: int) -> Any:
+    return (design @ beta[:-count])[:, None] + patterns(count) @ beta[-count:]
+
+
+def supplement_potential(variables: dict[str, Any], records: Records, count: int) -> None:
+    """The supplement's weighted log-likelihood, summed over any gaps in its confounders."""
+    joint = _log_patterns(variables, records.predictors, count)
+    if records.design.shape[1]:
+        log_odds = _pattern_log_odds(variables["centred_beta"], records.design, count)
+        joint += _log_bernoulli(records.outcome[:, None], log_odds)
+    possible = np.arange(2**count) & records.seen[:, None] == records.value[:, None]
+    rows = pt.logsumexp(joint + np.where(possible, 0, -np.inf), axis=1)
+    pm.Potential("supplement", (rows * records.weight).sum())
+
+
+def imputation_likelihood(variables: dict[str, Any], probits: Probits) -> None:
+    """The primary outcomes with the confounders summed out, and the supplement."""
+    primary, count = probits.primary(), probits.count
+    if count == 2:
+        pm.Deterministic("rho", pt.tanh(variables["dependence"][0]))
+    log_odds = _pattern_log_odds(variables["centred_beta"], primary.design, count)
+    log_shares = _log_patterns(variables, primary.predictors, count)
+    _observe("outcome", _mixed(log_shares, log_odds), primary.outcome)
+    supplement_potential(variables, probits.supplement(), count)
+
+
+def imputed_likelihood(beta: Any, records: Records, primary: int) -> None:
+    """Both tables' outcomes, the first `primary` rows observed, given the data `imputed`."""
+    terms = records.design.shape[1]
+    count = len(pm.modelcontext(None).coords["confounder"])
+    imputed = pm.Data("imputed", np.zeros((len(records.outcome), count)))
+    log_odds = records.design @ beta[:terms] + imputed @ beta[terms:]
+    _observe("outcome", log_odds[:primary], records.outcome[:primary])
+    rows = _log_bernoulli(records.outcome[primary:], log_odds[primary:])
+    pm.Potential("supplement", (rows * records.weight[primary:]).sum())
+
+
+def propensity_likelihood(
+    variables: dict[str, Any], score: Score, primary: Sample, supplement: Rows
+) -> None:
+    """The primary exposures, the outcomes given them, and the supplement."""
+    support, gamma = score.support, variables["gamma"]
+    size = len(primary.rows), len(support.mass)
+    what = "The graph's average of {:,} rows over {:,} patterns".format(*size)
+    require_memory(80 * size[0] * size[1], what, "Use the default sampler, and normal or t priors.")
+    beta = pt.concatenate([variables["centred_beta"], variables.get("bend", np.empty(0))])
+    length = pt.sqrt((variables["direction"] ** 2).sum())
+    direction, strength = variables["direction"] / length, variables["strength"]
+    pm.Potential("length", LENGTH_POWER * pt.log(length))
+    pm.Deterministic("score", strength * (score.whitening @ direction), dims="confounder")
+    scores = strength * (direction @ support.patterns)
+    curve = spline_basis(direction @ support.patterns) @ variables["spline"]
+    curve -= _mixed(np.log(support.mass), support.baseline + curve) - support.baseline
+
+    exposure, design, predictors, group = score.layout.arrays(primary)
+    stratum, band = np.divmod(group, len(support.shares))
+    own = np.repeat(np.arange(len(support.starts) - 1), np.diff(support.starts)) == stratum[:, None]
+    log_shares = np.where(own, np.log(support.shares)[band], -np.inf)
+    propensity = (predictors @ gamma)[:, None] + scores
+    _observe("exposure", _mixed(log_shares, propensity), exposure)
+    given_exposure = log_shares + _log_bernoulli(exposure[:, None], propensity)
+    _observe("outcome", _mixed(given_exposure, (design @ beta)[:, None] + curve), primary.outcome)
+
+    rows = _log_bernoulli(supplement.outcome, beta @ supplement.design + curve[supplement.place])
+    propensity = gamma @ supplement.predictors + scores[supplement.place]
+    rows += _log_bernoulli(supplement.exposure, propensity)
+    pm.Potential("supplement", (rows * supplement.weight).sum())

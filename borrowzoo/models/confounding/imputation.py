@@ -1,0 +1,149 @@
+"""The joint model of the outcome and of the binary confounders that the primary table lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from ...arguments import one_of
+from ...factory import Settings
+from ...kernels.confounding import imputation
+from ...kernels.confounding.laplace import LogLikelihood
+from ...priors import Prior
+from ...priors.base import checked_priors
+from .base import Compiled
+from .feedforward import Feedforward
+from .parameters import LOG_ODDS_RATIO_SD, SLOPES, Parameters, logistic_scales, outcome_blocks
+from .probit import Probits
+from .quick_fits import logistic_fit
+from .readers import ImputationReader
+from .regression import Borrowing
+from .sources import Sources
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+class ConfounderImputation(Compiled, Borrowing):
+    """Adjusts for binary confounders that only a supplement records, by modelling them jointly.
+
+    The outcome is a logistic regression on the formula's terms and the confounders. The confounders
+    are probit regressions on the same terms: a bivariate probit if there are two, and otherwise a
+    chain, each given those before it. Both tables inform both parts, and the confounders that a
+    row lacks are summed out.
+
+    Parameters
+    ----------
+    data, supplement : DataFrame
+        The primary table, and different people for whom `confounders` are known.
+    formula : str
+        The binary outcome, the exposure and the measured confounders, as in
+        `"low_weight ~ thm + C(age_class) + male"`.
+    exposure : str
+        The formula's column whose effect is wanted.
+    confounders : list of str
+        One to six binary columns of the supplement. They may have gaps.
+    strata : str, optional
+        The column, in both tables, by which the supplement was sampled. It joins the probits.
+    weights : str, optional
+        The supplement's sampling weights, in any unit. They weight its likelihood.
+    auxiliary : list of str, optional
+        Columns of both tables, such as census variables, that enter the probits alone.
+    priors : mapping of name to Prior, optional
+        For "intercept", "beta" (or its parts "beta_exposure", "beta_measured" and
+        "beta_confounder"), "gamma" and "dependence".
+    preset : {None, "published"}
+        With "published", a weight divides its row's latent variance, as in Richardson and others
+        (2010). That removes only part of the design's bias.
+    missing : {"raise", "drop"}
+        What to do with rows that lack any other value.
+    """
+
+    reader = ImputationReader
+
+    def __init__(
+        self,
+        data: Any,
+        supplement: Any,
+        formula: str,
+        *,
+        exposure: str,
+        confounders: Iterable[str] | str,
+        strata: str | None = None,
+        weights: str | None = None,
+        auxiliary: Iterable[str] | str | None = None,
+        priors: Mapping[str, Prior] | None = None,
+        preset: str | None = None,
+        missing: str = "raise",
+    ) -> None:
+        self.preset = one_of("preset", preset, [None, "published"])
+        self.sources = sources = Sources(
+            data,
+            supplement,
+            formula,
+            exposure=exposure,
+            confounders=confounders,
+            strata=strata,
+            weights=weights,
+            auxiliary=auxiliary,
+            missing=missing,
+            allow_gaps=True,
+        )
+        self.probits = Probits(sources, published=preset == "published")
+        self.columns, self.scored = sources.columns, sources.primary
+        self.terms = sources.columns.terms + sources.confounder_terms
+        count = self.probits.count
+        self.centre = np.append(self.probits.centre[: sources.measured.stop], np.zeros(count))
+        scale = np.append(logistic_scales(self.scored.design), np.full(count, LOG_ODDS_RATIO_SD))
+        self.outcome_blocks = outcome_blocks(self.terms, scale, sources.measured)
+        self.priors = checked_priors(priors, ["intercept", "beta", *SLOPES, "gamma", "dependence"])
+        self.parameters = Parameters(self.outcome_blocks + self.probits.blocks, self.priors)
+
+    def feedforward(self, with_outcome: bool = True, imputations: int = 1000) -> Feedforward:
+        """The factory for multiple imputation: the outcome model does not inform the probits.
+
+        Parameters
+        ----------
+        with_outcome : bool
+            Let the probits use the outcome as a predictor. Without it the imputed confounders are
+            unrelated to the outcome, and almost no confounding is removed.
+        imputations : int
+            The number of imputed tables, each with its own converged fit.
+        """
+        return Feedforward(self, with_outcome, imputations)
+
+    def log_likelihood(self) -> LogLikelihood:
+        records = self.probits.primary().joined(self.probits.supplement()).merged()
+        return partial(imputation.log_likelihood, rows=records.rows(self.probits.count))
+
+    def build(self) -> pm.Model:
+        """The model with the confounders summed out. The supplement enters as a potential."""
+        from .graphs import imputation_likelihood
+
+        model, variables = self.new_graph()
+        with model:
+            imputation_likelihood(variables, self.probits)
+        return model
+
+    def complete(self, fit: xr.DataTree, settings: Settings) -> None:
+        super().complete(fit, settings)
+        self.add_log_prior(fit)
+        self.probits.complete(fit, self.probits.primary(), self.parameters.names)
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | self.probits.state() | {"alone": self._effects_alone()}
+
+    def _effects_alone(self) -> dict[str, Any] | None:
+        """The confounders' log odds ratios by the supplement's whole rows, with their errors."""
+        if np.isnan(self.sources.confounders).any(axis=1).all():
+            return None
+        alone = self.supplement_only(missing="drop")
+        mode, root = logistic_fit(
+            alone.scored.outcome, alone.scored.design - alone.centre, alone.scored.effective_weight
+        )
+        count = self.probits.count
+        return {"estimate": mode[-count:], "error": np.linalg.norm(root[-count:], axis=1)}

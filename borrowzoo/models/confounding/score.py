@@ -1,0 +1,182 @@
+"""What the propensity method fixes before sampling: the supplement's distribution, and two guards.
+
+The guards relax the published method's two assumptions about the measured confounders C.
+
+*Bands.* It takes the confounders to be independent of C. Here rows are banded by the score that C
+predicts for them, and each band tilts the supplement's distribution to have that mean.
+
+*Bends.* A primary row's chance of each score depends on how well C explains its exposure. So any
+curve in C that the formula misses looks like an effect of the score, and the large table outvotes
+the supplement. Two spline terms in C's own propensity absorb such curves.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.special import logit, softmax
+
+from ...kernels.confounding.propensity import Rows, Support
+from ...kernels.confounding.spline import spline_basis
+from .columns import Matrices, by_term, centre_of, distinct_rows, spreads
+from .quick_fits import least_squares, logistic_fit
+from .sources import Sample, Sources
+
+BANDS = 10
+BENDS = ["(bend 1)", "(bend 2)"]
+_MAX_TILT = 5.0
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Turns a table's matrices into the kernel's rows. `Layout(**state)` restores it.
+
+    `propensity` and `expected_score` are coefficients of the centred predictors. `straight` is the
+    part of the bends that is linear in the measured confounders, or None to have no bends.
+    """
+
+    measured: list[int]
+    centre: Any
+    exposed: tuple[int, float]
+    propensity: Any
+    straight: Any
+    expected_score: Any
+    edges: Any
+    strata: int
+
+    def arrays(self, matrices: Matrices | Sample) -> tuple[np.ndarray, ...]:
+        """Each row's exposure, outcome design, exposure design, and stratum-and-band group."""
+        centred = np.column_stack([matrices.design, matrices.extra]) - self.centre
+        terms = matrices.design.shape[1]
+        design, predictors = centred[:, :terms], np.delete(centred, slice(1, terms), axis=1)
+        predictors = np.insert(predictors, [1], centred[:, self.measured[1:]], axis=1)
+        band = np.searchsorted(self.edges, predictors @ self.expected_score)
+        if self.straight is not None:
+            bends = _bends(predictors @ self.propensity) - centred[:, self.measured] @ self.straight
+            design, predictors = np.hstack([design, bends]), np.hstack([predictors, bends])
+        exposure = 1.0 * (matrices.design[:, self.exposed[0]] >= self.exposed[1])
+        return exposure, design, predictors, matrices.stratum * (len(self.edges) + 1) + band
+
+    def primary_rows(
+        self, matrices: Matrices | Sample, outcome: np.ndarray
+    ) -> tuple[Rows, np.ndarray]:
+        """The distinct rows sorted by group, and where each of the table's rows went."""
+        exposure, design, predictors, group = self.arrays(matrices)
+        first, merged = distinct_rows(outcome, matrices.design, group)
+        order = np.argsort(group[first], kind="stable")
+        first, counts = first[order], np.bincount(merged)[order].astype(float)
+        starts = np.searchsorted(group[first], np.arange(self.strata * (len(self.edges) + 1) + 1))
+        designs = by_term(design[first]), by_term(predictors[first])
+        rows = Rows(outcome[first], exposure[first], *designs, counts, starts)
+        return rows, np.argsort(order)[merged]
+
+
+def _bends(scaled_propensity: np.ndarray) -> np.ndarray:
+    return spline_basis(scaled_propensity)[:, 1:]
+
+
+class Score:
+    """The layout and the support of a pair of tables.
+
+    Attributes
+    ----------
+    layout : Layout
+    support : Support
+    pattern : numpy.ndarray
+        Each supplement row's place in the support.
+    whitening : numpy.ndarray
+        The (confounder, axis) matrix that turned the centred confounders into the patterns.
+    pilot : numpy.ndarray
+        The score's coefficients on those axes, by the supplement alone.
+    """
+
+    def __init__(self, sources: Sources, published: bool) -> None:
+        primary, supplement = sources.primary, sources.supplement
+        exposed = sources.exposed_term()
+        if exposed is None:
+            raise ValueError(
+                f"A propensity score needs a binary exposure, but {sources.exposure!r} has more "
+                "than two values. Use bz.models.ConfounderImputation, or dichotomise it."
+            )
+        centre = centre_of(np.column_stack([primary.design, primary.extra]))
+        measured = [0, *range(sources.measured.start, sources.measured.stop)]
+        none, strata = np.zeros(len(measured) + primary.extra.shape[1]), primary.stratum.max() + 1
+        self.layout = Layout(measured, centre, exposed, none, None, none, np.empty(0), int(strata))
+        self._find_support(sources)
+        exposure, _, predictors, _ = self.layout.arrays(supplement)
+        confounders = self.support.patterns.T[self.pattern]
+        fitted = logistic_fit(exposure, np.hstack([predictors, confounders]), supplement.weight)
+        self.pilot = fitted.mode[predictors.shape[1] :]
+        if not published:
+            self._add_bands(sources, predictors)
+            self._add_bends(primary)
+
+    def _find_support(self, sources: Sources) -> None:
+        stratum, weight = sources.supplement.stratum, sources.supplement.weight
+        first, pattern = distinct_rows(stratum, sources.confounders)
+        order = np.argsort(stratum[first], kind="stable")
+        first, self.pattern = first[order], np.argsort(order)[pattern]
+        within = np.bincount(self.pattern, weight) / np.bincount(stratum, weight)[stratum[first]]
+        mass = within * np.bincount(sources.primary.stratum)[stratum[first]]
+        mass /= mass.sum()
+        values = sources.confounders[first]
+        starts = np.searchsorted(stratum[first], np.arange(self.layout.strata + 1))
+        centred, units = values - mass @ values, spreads(values)
+        _, sizes, axes = np.linalg.svd(
+            np.sqrt(mass)[:, None] * centred / units, full_matrices=False
+        )
+        real = sizes > 1e-6 * sizes[0]  # one confounder may follow from the others
+        self.whitening = axes[real].T / sizes[real] / units[:, None]
+        patterns, baseline = (
+            by_term(centred @ self.whitening),
+            logit(sources.primary.outcome.mean()),
+        )
+        self.support = Support(patterns, mass, starts, within[None, :], float(baseline))
+
+    def _add_bands(self, sources: Sources, predictors: np.ndarray) -> None:
+        scores = self.pilot @ self.support.patterns
+        scores /= np.sqrt(self.support.mass @ scores**2) or 1.0
+        weight, width = sources.supplement.effective_weight, len(self.layout.measured)
+        own = scores[self.pattern]
+        slopes, residual = least_squares(own, predictors, weight)
+        _, without = least_squares(own, np.delete(predictors, slice(1, width), axis=1), weight)
+        # James-Stein shrinkage: where C explains no more than chance would, nothing is tilted.
+        by_chance = (width - 1) * residual / max(weight.sum() - predictors.shape[1], 1)
+        slopes *= max(0.0, 1 - by_chance / max(without - residual, 1e-12))
+        slopes[0], slopes[width:] = 0, 0
+        expected = self.layout.arrays(sources.primary)[2] @ slopes
+        distinct = np.unique(expected.round(8))
+        deciles = np.quantile(expected.round(8), np.arange(1, BANDS) / BANDS, method="lower")
+        cuts = np.setdiff1d(np.searchsorted(distinct, deciles), len(distinct) - 1)
+        edges = (distinct[cuts] + distinct[cuts + 1]) / 2
+        band = np.searchsorted(edges, expected)
+        means = np.bincount(band, expected) / np.bincount(band)
+        shares = np.empty((len(means), len(scores)))
+        for stratum, (low, high) in enumerate(pairwise(self.support.starts)):
+            inside = sources.supplement.stratum == stratum
+            shifts = means - np.average(predictors[inside] @ slopes, weights=weight[inside])
+            shares[:, low:high] = _tilted(
+                self.support.shares[0, low:high], scores[low:high], shifts
+            )
+        self.support = self.support._replace(shares=shares)
+        self.layout = replace(self.layout, expected_score=slopes, edges=edges)
+
+    def _add_bends(self, primary: Sample) -> None:
+        exposure, _, predictors, _ = self.layout.arrays(primary)
+        slopes = logistic_fit(exposure, predictors, primary.weight).mode
+        slopes[0] = 0
+        slopes /= np.std(predictors @ slopes) or 1.0
+        linear = predictors[:, : len(self.layout.measured)]
+        straight, _ = least_squares(_bends(predictors @ slopes), linear, primary.weight)
+        self.layout = replace(self.layout, propensity=slopes, straight=straight)
+
+
+def _tilted(shares: np.ndarray, scores: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """For each shift, shares × exp(tilt × scores), with the tilt that moves the mean that far."""
+    tilt, step = np.zeros((len(shifts), 1)), _MAX_TILT / 2
+    for _ in range(40):
+        tilted = softmax(np.log(shares) + tilt * scores, axis=1)
+        tilt += step * np.sign(shares @ scores + shifts - tilted @ scores)[:, None]
+        step /= 2
+    return tilted

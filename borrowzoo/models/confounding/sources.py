@@ -1,0 +1,203 @@
+"""The primary table and its supplement: read, checked against each other, and copied."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...arguments import column_list
+from ...formulas import Design, Formula
+from ...tables import Encoding, Table
+from ...tables.labels import key, listed
+from .columns import Columns, Levels, indicators, term_names
+
+
+class Sample(NamedTuple):
+    """One table: each row's position in it, its outcome, `Matrices`, and its weight of mean one."""
+
+    rows: np.ndarray
+    outcome: np.ndarray
+    design: np.ndarray
+    extra: np.ndarray
+    stratum: np.ndarray
+    weight: np.ndarray
+
+    @property
+    def effective_weight(self) -> np.ndarray:
+        """Weights that sum to Kish's effective sample size, so that intervals are wide enough."""
+        return self.weight / np.mean(self.weight**2)
+
+
+class Sources:
+    """Both tables as arrays.
+
+    Attributes
+    ----------
+    primary, supplement : Sample
+    columns : Columns
+    confounders : numpy.ndarray
+        The supplement's (row, term) confounders; NaN marks a gap, if `allow_gaps`.
+    confounder_levels : dict
+    measured : slice
+        The measured confounders' columns in a design. The exposure's lie between it and 0.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        supplement: Any,
+        formula: str,
+        *,
+        exposure: str,
+        confounders: Iterable[str] | str,
+        strata: str | None,
+        weights: str | None,
+        auxiliary: Iterable[str] | str | None,
+        missing: str,
+        allow_gaps: bool,
+    ) -> None:
+        parsed = Formula(formula)
+        hidden, helpers = column_list(confounders), column_list(auxiliary)
+        self.formula, self.strata, self.weights, self.auxiliary = formula, strata, weights, helpers
+        self.exposure = _check_roles(parsed, exposure, hidden, helpers, strata, weights)
+        extra = [*helpers, *([] if strata is None else [strata])]
+        shared = [parsed.outcome, *parsed.columns, *extra]
+        first = Table(data, shared, missing=missing)
+        second = Table(
+            supplement,
+            [*shared, *hidden, weights],
+            name="supplement",
+            missing=missing,
+            may_be_missing=hidden if allow_gaps else (),
+        )
+        design = Design.learn(parsed, first)
+        if design.terms[0] != "Intercept":
+            raise ValueError(f"The formula {formula!r} needs its intercept: remove the 0 or -1.")
+        exposed = [i for i, used in enumerate(design.term_columns) if self.exposure in used]
+        if not exposed:
+            raise ValueError(f"The formula {formula!r} has no term for the exposure {exposure!r}.")
+        order = [0, *exposed, *(i for i in range(1, len(design.terms)) if i not in exposed)]
+        extra_levels = Encoding.learn(first, extra, [strata]).levels
+        for levels in (design.levels, design.factor_levels, extra_levels):
+            _require_same_levels(levels, second)
+        self.columns = Columns(design.state(), order, extra_levels, strata, {})
+        self.measured = slice(1 + len(exposed), len(order))
+        self.primary = self._sample(first, parsed.outcome, None)
+        self.supplement = self._sample(second, parsed.outcome, weights)
+        self.confounder_levels, self.confounders = _read_confounders(second, hidden)
+        self.confounder_terms = term_names(self.confounder_levels)
+        self._require_variation(parsed.outcome)
+
+    def exposed_term(self) -> tuple[int, float] | None:
+        """A binary exposure's column in a design, and the midpoint of its values; else None."""
+        used = [self.columns.design["term_columns"][index] for index in self.columns.order]
+        alone = [index for index, names in enumerate(used) if names == [self.exposure]]
+        if len(alone) != 1:
+            return None
+        values = np.union1d(self.primary.design[:, alone[0]], self.supplement.design[:, alone[0]])
+        return (alone[0], float(values.mean())) if len(values) == 2 else None
+
+    def describe(self) -> dict[str, Any]:
+        """What a user would want to see of the data."""
+        rows = len(self.primary.rows), len(self.supplement.rows)
+        optional = {
+            "strata": self.strata,
+            "weights": self.weights,
+            "auxiliary": ", ".join(map(str, self.auxiliary)) or None,
+        }
+        return {
+            "formula": self.formula,
+            "exposure": self.exposure,
+            "confounders": ", ".join(map(str, self.confounder_levels)),
+            "rows": "{:,} primary and {:,} supplementary".format(*rows),
+        } | {name: value for name, value in optional.items() if value is not None}
+
+    def _sample(self, table: Table, outcome: str | None, weights: str | None) -> Sample:
+        weight = np.ones(len(table)) if weights is None else table.positive(weights)
+        matrices = self.columns.read(table)
+        return Sample(table.rows, table.binary(outcome), *matrices, weight / weight.mean())
+
+    def _require_variation(self, outcome: str | None) -> None:
+        if np.ptp(self.primary.outcome) == 0:
+            raise ValueError(f"The outcome {outcome!r} has the same value in every row of data.")
+        terms, design = self.columns.terms, self.primary.design
+        if not np.ptp(self.supplement.design[:, 1]):
+            raise ValueError(
+                f"The exposure term {terms[1]!r} is constant in the supplement, which so cannot "
+                "show how the confounders go with it."
+            )
+        centred = design[:, 1:] - design[:, 1:].mean(axis=0)
+        sizes = np.linalg.norm(centred, axis=0)
+        unexplained = np.zeros(len(sizes))
+        diagonal = np.abs(np.diag(np.linalg.qr(centred, mode="r")))
+        unexplained[: len(diagonal)] = diagonal
+        redundant = (unexplained <= 1e-7 * sizes) | (np.ptp(design[:, 1:], axis=0) == 0)
+        if redundant.any():
+            raise ValueError(
+                f"In data, the term {terms[1 + redundant.argmax()]!r} is constant, or follows from "
+                "the terms before it. Remove it from the formula."
+            )
+
+
+def _check_roles(
+    formula: Formula,
+    exposure: str,
+    confounders: list[str],
+    auxiliary: list[str],
+    strata: str | None,
+    weights: str | None,
+) -> str:
+    """Refuse a column with two roles, and return the formula's spelling of the exposure."""
+    if formula.outcome is None:
+        raise ValueError(f'The formula {formula.text!r} needs an outcome, as in "y ~ x + age".')
+    spellings = {key(column): column for column in formula.columns}
+    if key(exposure) not in spellings:
+        raise ValueError(
+            f"exposure={exposure!r} is not on the right of the formula {formula.text!r}."
+        )
+    if not confounders:
+        raise ValueError("confounders must name at least one column that only the supplement has.")
+    roles = {key(column): "the formula" for column in [formula.outcome, *formula.columns]}
+    if strata is not None and strata not in formula.columns:
+        auxiliary = [*auxiliary, strata]
+    others: dict[str, list[Any]] = {
+        "confounders": confounders,
+        "auxiliary or strata": auxiliary,
+        "weights": [weights],
+    }
+    for role, columns in others.items():
+        for column in (column for column in columns if column is not None):
+            if key(column) in roles:
+                raise ValueError(
+                    f"Column {column!r} is named in {roles[key(column)]} and again in {role}. The "
+                    "formula holds the outcome, the exposure and the confounders that both tables "
+                    "have; name any other column once."
+                )
+            roles[key(column)] = role
+    return exposure if exposure in formula.columns else spellings[key(exposure)]
+
+
+def _require_same_levels(levels: Levels, supplement: Table) -> None:
+    for column, known in levels.items():
+        if known is None:
+            continue
+        codes, found = supplement.match(column, known, allow_new=True)
+        absent = [known[code] for code in np.setdiff1d(np.arange(len(known)), codes)]
+        sides = {"data": absent, "supplement": found[len(known) :]}
+        if only := [f"only {name} has {listed(odd)}" for name, odd in sides.items() if odd]:
+            raise ValueError(
+                f"The levels of column {column!r} differ between the tables: {' and '.join(only)}. "
+                "Spell them alike, or merge rare levels in both."
+            )
+
+
+def _read_confounders(supplement: Table, names: list[str]) -> tuple[Levels, np.ndarray]:
+    levels = Encoding.learn(supplement, names).levels
+    for name, known in levels.items():
+        values = indicators({name: known}, supplement)
+        if len(np.unique(values[~np.isnan(values)])) < 2:
+            raise ValueError(
+                f"The confounder {name!r} is constant or empty in the supplement, which so says "
+                "nothing of its effect. Remove it from confounders."
+            )
+    return levels, indicators(levels, supplement)
