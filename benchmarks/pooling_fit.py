@@ -48,7 +48,11 @@ def main(task):
     fitter = {"borrowzoo": fit_borrowzoo, "bambi": fit_bambi}[task["library"]]
     fit, cpu = fitter(pd.read_csv(task["table"]), task)
     finished, peak = time.time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    result = {"cpu": cpu, "finished": finished, "fit_mb": peak / 2 ** (10 + 10 * (sys.platform == "darwin"))}
+    result = {
+        "cpu": cpu,
+        "finished": finished,
+        "fit_mb": peak / 2 ** (10 + 10 * (sys.platform == "darwin")),
+    }
     if task["warm_up"]:
         import arviz as az
 

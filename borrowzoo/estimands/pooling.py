@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..record import DRAW_DIMS, draws_array, read_state
+from ..record import DRAW_DIMS, array, draws_array, read_state
 from ..summaries import INTERVAL
 from ..tables.labels import key, listed
 
@@ -65,7 +65,7 @@ class PooledDraws:
 
 
 def group_effects(
-    fit: xr.DataTree, group: str | None = None, term: str | None = None
+    fit: xr.DataTree, group: str | None = None, term: str | None = None, deviations: bool = False
 ) -> pd.DataFrame:
     """Each group's own coefficient of one term: `beta` plus its effect, on the link scale.
 
@@ -74,25 +74,29 @@ def group_effects(
     fit : xarray.DataTree
     group, term : str, optional
         The default is the formula's first grouping, and its first term.
+    deviations : bool
+        Leave `beta` out, and so its uncertainty, which all groups share.
 
     Returns
     -------
     pandas.DataFrame
         By group: its `rows`, and the posterior `mean` with the `lower` and `upper` ends of its 95%
-        interval. `attrs` holds the `term`, and the `population` mean of its coefficient.
+        interval. `attrs` holds the `term`, its `population` mean and the `outcome`'s scale.
     """
     state, draws = _read(fit, "group_effects", ("partial", "none"))
     grouping, index = _choose(draws, group, term)
     name, term, fixed = grouping["name"], grouping["terms"][index], state["fixed"]["terms"]
-    population = draws.beta[:, fixed.index(term)] if term in fixed else np.zeros(draws.count)
+    population = np.zeros(draws.count)
+    if term in fixed and not deviations:
+        population = draws.beta[:, fixed.index(term)]
     own = population + draws.effects(name)[:, :, index].T
     lower, upper = np.quantile(own, INTERVAL, axis=1)
-    rows = np.bincount(fit["constant_data"].dataset[f"level_{name}"].values)
+    rows = np.bincount(array(fit, "constant_data", f"level_{name}"))
     table = pd.DataFrame(
         {"rows": rows, "mean": own.mean(axis=1), "lower": lower, "upper": upper},
         index=pd.Index(fit["posterior"][grouping["dim"]].values, name=name),
     )
-    table.attrs = {"term": term, "population": float(population.mean())}
+    table.attrs = {"term": term, "population": float(population.mean()), "outcome": state["scale"]}
     return table
 
 
@@ -158,7 +162,7 @@ def intraclass_correlation(fit: xr.DataTree, group: str | None = None) -> xr.Dat
     between = {}
     for name in draws.groupings:
         slopes, factor = (
-            fit["constant_data"].dataset[f"slopes_{name}"].values,
+            array(fit, "constant_data", f"slopes_{name}"),
             draws.covariance_factor(name),
         )
         between[name] = np.einsum("dac,ab,dbc->d", factor, slopes.T @ slopes / len(slopes), factor)
@@ -174,7 +178,7 @@ def _residual_variance(fit: xr.DataTree, family: str, draws: PooledDraws) -> Any
     if family in ("poisson", "negative_binomial"):
         mean = max(float(fit["observed_data"]["outcome"].mean()), 1e-12)
         return np.log1p(1 / mean + (1 / draws.shape if family == "negative_binomial" else 0))
-    weights = fit["constant_data"].dataset["size"].values ** -2.0
+    weights = array(fit, "constant_data", "size") ** -2.0
     typical = 1 / weights[0]
     if len(weights) > 1:
         typical = (len(weights) - 1) * weights.sum() / (weights.sum() ** 2 - (weights**2).sum())

@@ -22,7 +22,7 @@ def factorise(pattern: Pattern, values: np.ndarray) -> float:
     log_determinant, target = 0.0, 0
     for column in range(len(starts) - 2):
         first, end = np.int64(starts[column]), np.int64(starts[column + 1])
-        split: int = max(end - tail, first + 1)
+        split = np.maximum(end - tail, first + 1)
         pivot = np.sqrt(values[np.uint64(first)])
         values[np.uint64(first)] = pivot
         log_determinant += math.log(pivot)
@@ -35,7 +35,7 @@ def factorise(pattern: Pattern, values: np.ndarray) -> float:
                 values[targets[np.uint64(target)]] -= multiplier * values[np.uint64(b)]
                 target += 1
             shift = np.int64(starts[rows[np.uint64(a)] + 1]) - end
-            for b in range(max(a, split), end):
+            for b in range(np.maximum(a, split), end):
                 values[np.uint64(b + shift)] -= multiplier * values[np.uint64(b)]
     return log_determinant
 
@@ -50,11 +50,11 @@ def pull_back(pattern: Pattern, factor: np.ndarray, gradient: np.ndarray) -> Non
     target = len(targets)
     for column in range(len(starts) - 3, -1, -1):
         first, end = np.int64(starts[column]), np.int64(starts[column + 1])
-        split: int = max(end - tail, first + 1)
+        split = np.maximum(end - tail, first + 1)
         for a in range(end - 1, first, -1):
             multiplier, total = factor[np.uint64(a)], 0.0
             shift = np.int64(starts[rows[np.uint64(a)] + 1]) - end
-            for b in range(max(a, split), end):
+            for b in range(np.maximum(a, split), end):
                 received = gradient[np.uint64(b + shift)]
                 total += received * factor[np.uint64(b)]
                 gradient[np.uint64(b)] -= received * multiplier

@@ -51,7 +51,7 @@ def _own_evidence(spec: Specification, draws: PooledDraws) -> dict[str, Any]:
         name = grouping.name
         levels, slopes = rows.levels[name], rows.slopes[name].T
         products = [[np.bincount(levels, weights * a * b) for a in slopes] for b in slopes]
-        information = np.array(products).T
+        information: np.ndarray = np.array(products).T
         totals = np.transpose([np.bincount(levels, scores * a) for a in slopes])
         sizes = np.sqrt(np.einsum("laa->la", information)).clip(1e-150)
         scaled = information / (sizes[:, :, None] * sizes[:, None, :])

@@ -121,6 +121,7 @@ class PartialPooling(Factory):
         self._spec = Specification(layout, rows, outcome, chosen, pooling, all_priors)
         _check_proper(self._spec)
         self._row_labels = table.rows
+        self._scale = chosen.scale_of(parsed)
         self._arrays = as_mixed_model(self._spec)
         self._confusions = find_confusions(layout, rows, pooling)
         if self._confusions:
@@ -194,6 +195,7 @@ class PartialPooling(Factory):
             "trials": self.trials,
             "se": self.se,
             "pooling": self.pooling,
+            "scale": self._scale,
             "confusions": self._confusions,
             "unpooled_priors": {
                 name: [prior.mu, prior.sigma]

@@ -38,6 +38,12 @@ class Family:
     def is_continuous(self) -> bool:
         return self.link == "identity"
 
+    def scale_of(self, formula: MixedFormula) -> str:
+        """What the linear predictor measures, for the axis of a figure."""
+        if self.is_continuous:
+            return formula.outcome_text.replace("`", "")
+        return f"log {'odds' if self.link == 'logit' else 'mean'} of {formula.outcome_columns[0]}"
+
     def mean(self, eta: np.ndarray, size: np.ndarray) -> np.ndarray:
         """The expected outcome."""
         if self.is_continuous:

@@ -4,15 +4,16 @@ import math
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
+import numba
 import numpy as np
 import xarray as xr
 
 from ...arguments import number_between, require_memory
 from ...factory import Sampler, Settings
 from ...kernels.pooling.posteriors import integrated, recover, whitened
-from ..nuts import LogDensity, run_nuts
+from ..nuts import run_nuts
 from .mixed_model import MixedDraws, MixedModel
 from .pilot import Pilot, run_pilot
 
@@ -68,11 +69,14 @@ class _MixedNUTS(Sampler):
         """Contiguous draws of the variances' position and of the whitened unknowns; the stats."""
 
     def _nuts(
-        self, density: LogDensity, size: int, work: int, settings: Settings
+        self, kernel: Any, arguments: tuple, size: int, work: int, settings: Settings
     ) -> tuple[np.ndarray, xr.Dataset]:
         if work < WORK_FOR_THREADS:
             settings = replace(settings, cores=1)
         start = np.zeros(size)
+        # Finding the arguments' types anew at each call would cost more than a small gradient.
+        compiled = kernel.compile(tuple(map(numba.typeof, (*arguments, start))))
+        density = partial(compiled, *arguments)
         return run_nuts(lambda: density, start, settings, 2.0, target_accept=self.target_accept)
 
 
@@ -98,8 +102,11 @@ class IntegratedNUTS(_MixedNUTS):
         shape, free = (settings.chains, settings.draws), len(model.guesses)
         positions, stats = np.empty((*shape, 0)), xr.Dataset()
         if free:
-            density = partial(integrated, pilot.gaussian, model.variances, pilot.chart)
-            positions, stats = self._nuts(density, free, len(model.pattern.rows), settings)
+            arguments, work = (
+                (pilot.gaussian, model.variances, pilot.chart),
+                len(model.pattern.rows),
+            )
+            positions, stats = self._nuts(integrated, arguments, free, work, settings)
         return positions, settings.rng.standard_normal((*shape, model.unknowns)), stats
 
 
@@ -118,8 +125,6 @@ class WhitenedNUTS(_MixedNUTS):
         self, model: MixedModel, pilot: Pilot, settings: Settings
     ) -> tuple[np.ndarray, np.ndarray, xr.Dataset]:
         free, work = len(model.guesses), len(model.pattern.rows) + len(model.offset)
-        density = partial(
-            whitened, pilot.gaussian, model.variances, pilot.chart, pilot.predictor, model.outcome
-        )
-        positions, stats = self._nuts(density, free + model.unknowns, work, settings)
+        arguments = pilot.gaussian, model.variances, pilot.chart, pilot.predictor, model.outcome
+        positions, stats = self._nuts(whitened, arguments, free + model.unknowns, work, settings)
         return positions[..., :free].copy(), positions[..., free:].copy(), stats
