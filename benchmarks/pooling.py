@@ -1,8 +1,7 @@
 """Partial pooling against Bambi with nutpie: `python -m benchmarks.pooling [part ...]`.
 
-Both libraries get the same table, formula and run length. On the large tables that is two chains
-of 300 + 300 draws, since Bambi needs many minutes for the default; a short run weighs our fixed
-costs more. The smallest ESS is over every parameter and group effect.
+Both libraries get the same table, formula and run length: the default, but with two chains on the
+large tables. The smallest ESS is over every parameter and group effect.
 """
 
 import json
@@ -18,7 +17,8 @@ from benchmarks.harness import PEER_PYTHON, report, run
 from tests.pooling.hierarchies import HIERARCHIES
 
 DEFAULT = {"draws": 1000, "tune": 1000, "chains": 4}
-SHORT = {"draws": 300, "tune": 300, "chains": 2, "cores": 1}
+TWO_CHAINS = DEFAULT | {"chains": 2, "cores": 1}
+FEW_DRAWS = {"draws": 20, "tune": 20, "chains": 1}
 
 
 def simulated(rows, groups, family):
@@ -49,7 +49,7 @@ def fit(library, data, task, sampling, warm_up):
     return result | {"seconds": result["finished"] - start}
 
 
-def efficiency(label, case, target, sampling=SHORT):
+def efficiency(label, case, target, sampling=TWO_CHAINS):
     results = [fit(library, *case, sampling, warm_up=True) for library in ("borrowzoo", "bambi")]
     ours, theirs = (result["ess"] / result["cpu"] for result in results)
     detail = "; ".join(
@@ -72,7 +72,7 @@ def small_tables():
     for name in ["sleepstudy", "Dyestuff", "Penicillin", "cbpp"]:
         seconds = []
         for library in ("borrowzoo", "bambi"):
-            fit(library, *reference(name), SHORT, warm_up=False)  # fills the compile caches
+            fit(library, *reference(name), FEW_DRAWS, warm_up=False)  # fills the compile caches
             seconds.append(fit(library, *reference(name), DEFAULT, warm_up=False)["seconds"])
         label = f"{name}: Bambi's time to a finished fit from a new process, over ours"
         detail = f"ours {seconds[0]:.1f} s; Bambi {seconds[1]:.1f} s"

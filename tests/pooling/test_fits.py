@@ -90,6 +90,24 @@ def test_many_nested_effects_of_a_count_outcome_match_nested_sums():
     np.testing.assert_allclose(left_out(fit, "region"), expected, atol=0.05)
 
 
+@pytest.mark.parametrize("family", ["bernoulli", "poisson"])
+def test_large_left_out_groups_match_a_fine_grid(family):
+    data, axis = table(rows=400), np.linspace(-7, 7, 2001)
+    fit = quick_fit(model(family, "1 + (1 | g)", data), draws=4, tune=60, chains=1)
+    draw = last_draw(fit)
+    eta = draw["beta"].item() + float(draw["sd_g"]) * axis[:, None]
+    rows = log_density(family, data[family].values, eta, 1, draw) @ np.eye(8)[data.g]
+    expected = special.logsumexp(rows.T + special.log_softmax(-0.5 * axis**2), axis=1)
+    np.testing.assert_allclose(left_out(fit, "g"), expected, atol=1e-3)
+
+
+def test_a_left_out_study_has_its_marginal_normal_density():
+    fit, data = default_fit("eight schools"), bz.datasets.eight_schools()
+    draw = last_draw(fit)
+    marginal = stats.norm(draw["beta"].item(), np.hypot(data.se, float(draw["sd_school"])))
+    np.testing.assert_allclose(left_out(fit, "school"), marginal.logpdf(data.y))
+
+
 def test_under_complete_pooling_a_group_scores_the_sum_of_its_rows():
     fit = tiny_fit("binomial", "x + (1 | g)", "complete")
     rows = fit["log_likelihood"]["outcome"].values[0, -1]

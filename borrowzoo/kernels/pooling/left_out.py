@@ -8,11 +8,13 @@ import numpy as np
 
 from ..jit import kernel
 from .cholesky import colour, factorise
-from .likelihoods import GAUSSIAN, Outcome, row_terms
+from .likelihoods import BERNOULLI, BINOMIAL, GAUSSIAN, POISSON, Outcome, row_terms
 from .sparsity import Pattern, find_pattern
 
 HERMITE_NODES = {1: 15, 2: 9, 3: 5}
 SOBOL_NODES = 128
+# With this many events, and as many non-events, a lone effect's integrand is all but Gaussian.
+MANY_EVENTS, FEW_NODES = 10, 5
 
 
 def integrate_group(
@@ -29,17 +31,26 @@ def integrate_group(
     Row i's predictor is eta[draw, i] + slopes[i] @ factors[draw] @ v[columns[i]].
     """
     size = int(columns.max(initial=-1)) + 1
-    rule = _rule(size, exact=outcome.family == GAUSSIAN or size == 0)
-    return _integrate(outcome, eta, columns, slopes, factors, scale, shape, *rule)
+    events = outcome.y.sum() if outcome.family in (BERNOULLI, BINOMIAL, POISSON) else 0
+    if outcome.family != POISSON:
+        events = min(events, (outcome.size - outcome.y).sum())
+    if outcome.family == GAUSSIAN or size == 0:
+        nodes: int | None = 0  # Laplace's approximation is exact
+    else:
+        nodes = FEW_NODES if size == 1 and events >= MANY_EVENTS else HERMITE_NODES.get(size)
+    return _integrate(outcome, eta, columns, slopes, factors, scale, shape, *_rule(size, nodes))
 
 
 @cache
-def _rule(size: int, exact: bool) -> tuple[Pattern | None, np.ndarray, np.ndarray]:
-    """A dense pattern, and nodes and log-weights for the standard normal in `size` dimensions."""
-    if exact:  # the integrand is Gaussian, so its mode tells all
-        nodes, weights = np.zeros((1, size)), np.ones(1)
-    elif size in HERMITE_NODES:
-        points, masses = np.polynomial.hermite_e.hermegauss(HERMITE_NODES[size])
+def _rule(size: int, count: int | None) -> tuple[Pattern | None, np.ndarray, np.ndarray]:
+    """A dense pattern, and nodes and log-weights for the standard normal in `size` dimensions.
+
+    There are `count` nodes in each dimension, or quasi-random ones if it is None.
+    """
+    if count == 0:
+        nodes, weights = np.empty((0, size)), np.empty(0)
+    elif count:
+        points, masses = np.polynomial.hermite_e.hermegauss(count)
         nodes = np.array(list(product(points, repeat=size)))
         weights = np.prod(list(product(masses, repeat=size)), axis=1)
     else:
@@ -75,11 +86,11 @@ def _integrate(
                     loadings[i, b] += slopes[i, a] * factors[draw, a, b]
         rows = (outcome, eta[draw], columns, loadings, scale[draw], shape[draw])
         # Newton's method from the last draw's mode, halving any step that loses ground.
-        best, step, log_root = -np.inf, np.zeros(size), 0.0
+        best, step, log_root = -np.inf, zero, 0.0
         for _ in range(200):
             height = _expand(rows, mode, step, pattern, curvature)
             if not height >= best:
-                step *= 0.5
+                step = 0.5 * step
                 continue
             best = height
             for j in range(size):
@@ -88,7 +99,7 @@ def _integrate(
             if -curvature[-1] < 0.01 or outcome.family == GAUSSIAN:
                 break
             step = colour(pattern, curvature, zero)
-        total = -np.inf
+        total = -np.inf if len(nodes) else best - 0.5 * curvature[-1]
         for node in range(len(nodes)):
             step = colour(pattern, curvature, nodes[node])
             height = _expand(rows, mode, step, pattern, curvature[:0])

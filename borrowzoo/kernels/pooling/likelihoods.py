@@ -120,21 +120,20 @@ def scores_and_information(
 
 
 @kernel
-def add_normalisers(
-    outcome: Outcome, values: np.ndarray, scale: np.ndarray, shape: np.ndarray
-) -> None:
-    """Add to (draw, row) `values` the part of the log-likelihood that is free of η."""
+def normalisers(
+    outcome: Outcome, scale: np.ndarray, shape: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's constant, and the (draw, distinct) values of `normaliser`."""
     family, y, size = outcome.family, outcome.y, outcome.size
-    constants, shared = np.empty(len(y)), np.empty(len(outcome.distinct))
+    constants, shared = np.empty(len(y)), np.empty((len(scale), len(outcome.distinct)))
     for i in range(len(y)):
         constants[i] = -math.log(size[i]) if family <= STUDENT_T else -math.lgamma(y[i] + 1)
         if family == BINOMIAL:
             constants[i] += math.lgamma(size[i] + 1) - math.lgamma(size[i] - y[i] + 1)
-    for draw in range(len(values)):
-        for j in range(len(shared)):
-            shared[j] = normaliser(family, outcome.distinct[j], scale[draw], shape[draw])[0]
-        for i in range(len(y)):
-            values[draw, i] += constants[i] + shared[outcome.which_distinct[i]]
+    for draw in range(len(scale)):
+        for j, value in enumerate(outcome.distinct):
+            shared[draw, j] = normaliser(family, value, scale[draw], shape[draw])[0]
+    return constants, shared
 
 
 @kernel
@@ -143,11 +142,12 @@ def to_log_likelihood(
 ) -> None:
     """Overwrite the (draw, row) `eta` with each row's whole log-likelihood."""
     family, y, size = outcome.family, outcome.y, outcome.size
+    constants, shared = normalisers(outcome, scale, shape)
     for draw in range(len(eta)):
         row, own_scale, own_shape = eta[draw], scale[draw], shape[draw]
         for i in range(len(y)):
-            row[i] = row_terms(family, y[i], size[i], row[i], own_scale, own_shape)[0]
-    add_normalisers(outcome, eta, scale, shape)
+            value = row_terms(family, y[i], size[i], row[i], own_scale, own_shape)[0]
+            row[i] = value + constants[i] + shared[draw, outcome.which_distinct[i]]
 
 
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(14, -1, -1))
