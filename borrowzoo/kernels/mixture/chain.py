@@ -1,0 +1,121 @@
+"""One chain: where it starts, a sweep, and the updates of each source's own variables."""
+
+import math
+
+import numpy as np
+
+from ..jit import kernel
+from .membership import redraw_pair, redraw_partition, update_clusters
+from .shares import update_shares
+from .state import SCALARS, Priors, Sources, State
+from .structure import update_structure
+
+
+def start(
+    sources: Sources, priors: Priors, separation: float, spread: float, rng: np.random.Generator
+) -> State:
+    """One loose cluster, and then several chances for each characteristic to divide it."""
+    count = len(sources.mean)
+    characteristics = sources.numeric.shape[1] + sources.levels.shape[1]
+    state = State(
+        scalars=np.array([(0, 0, 1, 0, sources.mean.mean(), separation, spread)], SCALARS),
+        theta=sources.mean.copy(),
+        variance=(sources.squares + 4 * priors.typical_variance) / (sources.count + 3),
+        tail=np.ones(count),
+        cluster=np.zeros(count, np.int8),
+        offset=np.zeros(priors.clusters),
+        share=np.zeros(characteristics),
+        included=np.ones(characteristics, bool),
+        beta=np.zeros(len(sources.owner)),
+    )
+    for _ in range(20 * characteristics):
+        redraw_partition(sources, priors, state, rng)
+    return state
+
+
+@kernel
+def advance(
+    sources: Sources,
+    priors: Priors,
+    state: State,
+    trace: State,
+    thin: int,
+    rng: np.random.Generator,
+) -> None:
+    """Fill `trace`, with `thin` sweeps for each of its draws."""
+    for draw in range(len(trace.theta)):
+        for _ in range(thin):
+            # The larger a block, the less often its redraw is accepted, and the more it costs.
+            if rng.random() < 0.05 + 20 / len(state.theta):
+                redraw_partition(sources, priors, state, rng)
+            if rng.random() < 0.3 + 50 / len(state.theta):
+                redraw_pair(sources, priors, state, rng)
+            update_clusters(sources, priors, state, rng)
+            update_shares(sources, priors, state, rng)
+            update_structure(sources, priors, state, rng)
+            _update_means(sources, priors, state, rng)
+            _update_variances(sources, priors, state, rng)
+        trace.scalars[draw, 0] = state.scalars[0]
+        for h in range(len(state.theta)):
+            trace.theta[draw, h], trace.variance[draw, h] = state.theta[h], state.variance[h]
+            trace.tail[draw, h], trace.cluster[draw, h] = state.tail[h], state.cluster[h]
+        for j in range(len(state.share)):
+            trace.share[draw, j], trace.included[draw, j] = state.share[j], state.included[j]
+        for k in range(len(state.offset)):
+            trace.offset[draw, k] = state.offset[k]
+        for term in range(len(state.beta)):
+            trace.beta[draw, term] = state.beta[term]
+
+
+@kernel
+def _update_means(sources: Sources, priors: Priors, state: State, rng: np.random.Generator) -> None:
+    now, df = state.scalars[0], priors.tail_df
+    spread = now.spread if now.continuous else priors.tight_spread
+    for h, k in enumerate(state.cluster):
+        expected = now.centre + state.offset[k]
+        for term in range(len(state.beta)):
+            expected += sources.design[h, term] * state.beta[term]
+        noise, between = state.variance[h] / sources.count[h], spread**2 * state.tail[h]
+        own_weight = between / (between + noise)
+        deviation = own_weight * (sources.mean[h] - expected)
+        deviation += math.sqrt(own_weight * noise) * rng.standard_normal()
+        state.theta[h] = expected + deviation
+        state.tail[h] = (df + (deviation / spread) ** 2) / 2 / rng.standard_gamma((df + 1) / 2)
+
+
+@kernel
+def _update_variances(
+    sources: Sources, priors: Priors, state: State, rng: np.random.Generator
+) -> None:
+    """Step the degrees of freedom with the variances summed out, and then draw the variances."""
+    now, dfs, count = state.scalars[0], priors.variance_dfs, sources.count
+    squares = state.variance  # reused, in units of the typical variance, until the last line
+    for h in range(len(count)):
+        error = sources.mean[h] - state.theta[h]
+        squares[h] = (sources.squares[h] + count[h] * error**2) / priors.typical_variance
+    index = now.df_index + (1 if rng.random() < 0.5 else -1)
+    if 0 <= index < len(dfs):
+        old, new = dfs[now.df_index], dfs[index]
+        log_ratio = priors.log_df_constant[index] - priors.log_df_constant[now.df_index]
+        for h in range(len(count)):
+            log_ratio -= (new + count[h]) / 2 * math.log(new - 2 + squares[h])
+            log_ratio += (old + count[h]) / 2 * math.log(old - 2 + squares[h])
+        if log_ratio > -rng.standard_exponential():
+            now.df_index = index
+    df = dfs[now.df_index]
+    for h in range(len(count)):
+        chi_squared = 2 * rng.standard_gamma((df + count[h]) / 2)
+        state.variance[h] = priors.typical_variance * (df - 2 + squares[h]) / chi_squared
+
+
+def log_df_constants(dfs: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """`Priors.log_df_constant` for sources of these sizes."""
+    from scipy.special import gammaln
+
+    half = dfs[:, None] / 2
+    return (gammaln(half + count / 2) - gammaln(half) + half * np.log(2 * half - 2)).sum(axis=1)
+
+
+def empty_trace(state: State, *shape: int) -> State:
+    """Room for states along leading axes of this shape."""
+    return State(*(np.empty((*shape, *part.shape), part.dtype) for part in state))

@@ -1,0 +1,73 @@
+"""What the sampler reads and what it updates.
+
+Source h in cluster z has the mean
+
+    theta = centre + clustered * separation * u[z] + regressed * x'beta + tau * e
+
+with u standard normal and e Student's t; tau is `spread` if `continuous`, or else `tight_spread`.
+The three switches make up the *structure*.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+SCALARS = np.dtype(
+    [
+        ("clustered", np.int8),
+        ("regressed", np.int8),
+        ("continuous", np.int8),
+        ("df_index", np.int8),
+        ("centre", float),
+        ("separation", float),
+        ("spread", float),
+    ],
+    align=True,
+)
+
+
+class Sources(NamedTuple):
+    """One row a source. Characteristics are numbered with the numeric ones first."""
+
+    mean: np.ndarray
+    count: np.ndarray
+    squares: np.ndarray  # of the outcomes about `mean`
+    numeric: np.ndarray  # (source, numeric characteristic), standardised
+    levels: np.ndarray  # (source, categorical characteristic), positions in `frequency`
+    frequency: np.ndarray  # of every level of every categorical characteristic
+    first_level: np.ndarray  # where each categorical's levels begin, and where the last end
+    design: np.ndarray  # (source, term)
+    owner: np.ndarray  # each term's characteristic
+
+
+class Priors(NamedTuple):
+    """The fixed parts of the model, in the outcome's units."""
+
+    log_structure: np.ndarray  # [clustered, regressed, continuous]
+    centre_sd: float  # the outcomes are shifted so that the centre's prior mean is zero
+    beta_sd: float
+    separation: np.ndarray  # a row for `densities.log_density`
+    spread: np.ndarray  # likewise
+    tight_spread: float  # takes the place of the spread unless `continuous`
+    tail_df: float  # of e
+    clusters: int
+    concentration: float  # of the symmetric Dirichlet weights, for each cluster
+    shares: np.ndarray  # the possible between-cluster shares of a characteristic's variance
+    log_share: np.ndarray  # their log-probabilities
+    typical_variance: float
+    variance_dfs: np.ndarray  # equally likely degrees of freedom of the sources' variances
+    log_df_constant: np.ndarray  # for each, the part of the log-likelihood that is free of theta
+
+
+class State(NamedTuple):
+    """One chain's position; or, with a leading axis of draws, its trace."""
+
+    scalars: np.ndarray  # one record of SCALARS
+    theta: np.ndarray
+    variance: np.ndarray  # within each source
+    tail: np.ndarray  # the variance of each e, whose mixing makes it a t
+    cluster: np.ndarray
+    offset: np.ndarray  # clustered * separation * u
+    share: np.ndarray  # by characteristic
+    included: np.ndarray  # by characteristic: whether it is in the regression, if there is one
+    beta: np.ndarray  # by term; zero where left out
