@@ -7,18 +7,18 @@ import numpy as np
 from ..jit import kernel
 from .membership import redraw_pair, redraw_partition, update_clusters
 from .shares import update_shares
-from .state import SCALARS, Priors, Sources, State
+from .state import SCALARS, Priors, Sources, State, spread_of, switches
 from .structure import update_structure
 
 
 def start(
     sources: Sources, priors: Priors, separation: float, spread: float, rng: np.random.Generator
 ) -> State:
-    """One loose cluster, and then several chances for each characteristic to divide it."""
+    """A state from which to warm up."""
     count = len(sources.mean)
     characteristics = sources.numeric.shape[1] + sources.levels.shape[1]
     state = State(
-        scalars=np.array([(0, 0, 1, 0, sources.mean.mean(), separation, spread)], SCALARS),
+        scalars=np.array([(0, 0, sources.mean.mean(), separation, spread)], SCALARS),
         theta=sources.mean.copy(),
         variance=(sources.squares + 4 * priors.typical_variance) / (sources.count + 3),
         tail=np.ones(count),
@@ -28,9 +28,30 @@ def start(
         included=np.ones(characteristics, bool),
         beta=np.zeros(len(sources.owner)),
     )
-    for _ in range(20 * characteristics):
-        redraw_partition(sources, priors, state, rng)
+    _settle(sources, priors, state, rng)
     return state
+
+
+@kernel
+def _settle(sources: Sources, priors: Priors, state: State, rng: np.random.Generator) -> None:
+    """Let structures compete before the tails and variances adapt to whichever came first."""
+    update_structure(sources, priors, state, rng)
+    for _ in range(100 + 20 * len(state.share)):
+        _update_model(sources, priors, state, 1.0, rng)
+
+
+@kernel
+def _update_model(
+    sources: Sources, priors: Priors, state: State, redraws: float, rng: np.random.Generator
+) -> None:
+    """Update all but the sources' own variables, redrawing the partition with chance `redraws`."""
+    update_clusters(sources, priors, state, rng)
+    if rng.random() < 3 * redraws:
+        redraw_pair(sources, priors, state, rng)
+    update_shares(sources, priors, state, rng)
+    if rng.random() < redraws:
+        redraw_partition(sources, priors, state, rng)
+    update_structure(sources, priors, state, rng)
 
 
 @kernel
@@ -43,16 +64,10 @@ def advance(
     rng: np.random.Generator,
 ) -> None:
     """Fill `trace`, with `thin` sweeps for each of its draws."""
+    redraws = 0.1 + 50 / len(state.theta)  # large blocks cost more and are seldom accepted
     for draw in range(len(trace.theta)):
         for _ in range(thin):
-            # The larger a block, the less often its redraw is accepted, and the more it costs.
-            if rng.random() < 0.05 + 20 / len(state.theta):
-                redraw_partition(sources, priors, state, rng)
-            if rng.random() < 0.3 + 50 / len(state.theta):
-                redraw_pair(sources, priors, state, rng)
-            update_clusters(sources, priors, state, rng)
-            update_shares(sources, priors, state, rng)
-            update_structure(sources, priors, state, rng)
+            _update_model(sources, priors, state, redraws, rng)
             _update_means(sources, priors, state, rng)
             _update_variances(sources, priors, state, rng)
         trace.scalars[draw, 0] = state.scalars[0]
@@ -70,7 +85,7 @@ def advance(
 @kernel
 def _update_means(sources: Sources, priors: Priors, state: State, rng: np.random.Generator) -> None:
     now, df = state.scalars[0], priors.tail_df
-    spread = now.spread if now.continuous else priors.tight_spread
+    spread = spread_of(priors, now.spread, switches(now.structure)[2])
     for h, k in enumerate(state.cluster):
         expected = now.centre + state.offset[k]
         for term in range(len(state.beta)):

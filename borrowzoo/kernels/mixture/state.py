@@ -5,19 +5,19 @@ Source h in cluster z has the mean
     theta = centre + clustered * separation * u[z] + regressed * x'beta + tau * e
 
 with u standard normal and e Student's t; tau is `spread` if `continuous`, or else `tight_spread`.
-The three switches make up the *structure*.
+The three switches are the binary digits of the *structure*.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ..jit import kernel
+
 SCALARS = np.dtype(
     [
-        ("clustered", np.int8),
-        ("regressed", np.int8),
-        ("continuous", np.int8),
-        ("df_index", np.int8),
+        ("structure", np.int64),
+        ("df_index", np.int64),
         ("centre", float),
         ("separation", float),
         ("spread", float),
@@ -43,7 +43,7 @@ class Sources(NamedTuple):
 class Priors(NamedTuple):
     """The fixed parts of the model, in the outcome's units."""
 
-    log_structure: np.ndarray  # [clustered, regressed, continuous]
+    log_structure: np.ndarray  # the log-probability of each of the eight structures
     centre_sd: float  # the outcomes are shifted so that the centre's prior mean is zero
     beta_sd: float
     separation: np.ndarray  # a row for `densities.log_density`
@@ -71,3 +71,15 @@ class State(NamedTuple):
     share: np.ndarray  # by characteristic
     included: np.ndarray  # by characteristic: whether it is in the regression, if there is one
     beta: np.ndarray  # by term; zero where left out
+
+
+@kernel
+def switches(structure: int) -> tuple[int, int, int]:
+    """Whether a structure is clustered, regressed and continuous."""
+    return structure // 4, structure // 2 % 2, structure % 2
+
+
+@kernel(inline="always")
+def spread_of(priors: Priors, spread: float, continuous: int) -> float:
+    """tau, the scale of the means about their cluster's line."""
+    return spread if continuous else priors.tight_spread

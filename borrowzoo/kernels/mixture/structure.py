@@ -12,7 +12,7 @@ import numpy as np
 from ..densities import log_density
 from ..jit import kernel
 from .choice import choose_by_logs
-from .state import Priors, Sources, State
+from .state import Priors, Sources, State, spread_of, switches
 
 
 class Moments(NamedTuple):
@@ -24,11 +24,11 @@ class Moments(NamedTuple):
 
 
 @kernel(fastmath={"contract", "reassoc"})
-def _moments(sources: Sources, state: State, clusters: int, spread: float) -> Moments:
+def _moments(sources: Sources, priors: Priors, state: State, cluster: np.ndarray, spread: float) -> Moments:
     design, columns = sources.design, sources.design.shape[1] + 2
-    products, sums = np.zeros((columns, columns)), np.zeros((clusters, columns))
+    products, sums = np.zeros((columns, columns)), np.zeros((priors.clusters, columns))
     row, log_variance = np.ones(columns), 0.0
-    for h, k in enumerate(state.cluster):
+    for h, k in enumerate(cluster):
         variance = state.variance[h] / sources.count[h] + spread**2 * state.tail[h]
         log_variance += math.log(variance)
         precision = 1 / variance
@@ -112,6 +112,20 @@ def _set_prior_sd(
 
 
 @kernel
+def log_evidence_of(
+    sources: Sources, priors: Priors, state: State, cluster: np.ndarray, structure: int
+) -> float:
+    """The log-likelihood of the sample means under other clusters and another structure."""
+    now, terms = state.scalars[0], len(sources.owner)
+    clustered, regressed, continuous = switches(structure)
+    prior_sd = np.full(terms + 1, priors.centre_sd)
+    _set_prior_sd(prior_sd, sources.owner, state.included, regressed * priors.beta_sd)
+    moments = _moments(sources, priors, state, cluster, spread_of(priors, now.spread, continuous))
+    factor = np.empty((terms + 2, terms + 2))
+    return _log_evidence(moments, clustered * now.separation, prior_sd, factor)
+
+
+@kernel
 def update_structure(
     sources: Sources, priors: Priors, state: State, rng: np.random.Generator
 ) -> None:
@@ -123,35 +137,38 @@ def update_structure(
     prior_sd = np.full(len(owner) + 1, priors.centre_sd)
     factor = np.empty((len(owner) + 2, len(owner) + 2))
 
-    tight = _moments(sources, state, priors.clusters, priors.tight_spread)
-    loose = _moments(sources, state, priors.clusters, now.spread)
+    tight = _moments(sources, priors, state, state.cluster, priors.tight_spread)
+    loose = _moments(sources, priors, state, state.cluster, now.spread)
     evidences, logs = np.empty(8), np.empty(8)
     for index in range(8):
-        clustered, regressed, continuous = index // 4, index // 2 % 2, index % 2
+        logs[index] = priors.log_structure[index]
+        if logs[index] == -np.inf:
+            continue
+        clustered, regressed, continuous = switches(index)
         _set_prior_sd(prior_sd, owner, included, regressed * priors.beta_sd)
         moments = loose if continuous else tight
         evidences[index] = _log_evidence(moments, clustered * now.separation, prior_sd, factor)
-        logs[index] = evidences[index] + priors.log_structure[clustered, regressed, continuous]
-    index = choose_by_logs(logs, rng.random())
-    now.clustered, now.regressed, now.continuous = index // 4, index // 2 % 2, index % 2
-    moments, evidence = loose if now.continuous else tight, evidences[index]
-    beta_sd = now.regressed * priors.beta_sd
+        logs[index] += evidences[index]
+    now.structure = choose_by_logs(logs, rng.random())
+    clustered, regressed, continuous = switches(now.structure)
+    moments, evidence = loose if continuous else tight, evidences[now.structure]
+    beta_sd = regressed * priors.beta_sd
     _set_prior_sd(prior_sd, owner, included, beta_sd)
 
     spread, log_ratio = _propose_scale(priors.spread, now.spread, rng)
     moved, proposed = moments, evidence
-    if now.continuous:
-        moved = _moments(sources, state, priors.clusters, spread)
-        proposed = _log_evidence(moved, now.clustered * now.separation, prior_sd, factor)
+    if continuous:
+        moved = _moments(sources, priors, state, state.cluster, spread)
+        proposed = _log_evidence(moved, clustered * now.separation, prior_sd, factor)
     if proposed - evidence + log_ratio > -rng.standard_exponential():
         now.spread, moments, evidence = spread, moved, proposed
 
     separation, log_ratio = _propose_scale(priors.separation, now.separation, rng)
-    proposed = _log_evidence(moments, separation, prior_sd, factor) if now.clustered else evidence
+    proposed = _log_evidence(moments, separation, prior_sd, factor) if clustered else evidence
     if proposed - evidence + log_ratio > -rng.standard_exponential():
         now.separation, evidence = separation, proposed
 
-    separation = now.clustered * now.separation
+    separation = clustered * now.separation
     for _ in range((len(included) + 2) // 3):
         j = int(rng.random() * len(included))
         others = included.sum() - included[j]
