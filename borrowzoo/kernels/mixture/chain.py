@@ -4,23 +4,37 @@ import math
 
 import numpy as np
 
+from ..densities import log_densities
 from ..jit import kernel
 from .membership import redraw_pair, redraw_partition, update_clusters
 from .shares import update_shares
-from .state import SCALARS, Priors, Sources, State, spread_of, switches
+from .state import SCALARS, STRUCTURES, Priors, Sources, State, spread_of, switches
 from .structure import update_structure
 
 
-def start(
-    sources: Sources, priors: Priors, separation: float, spread: float, rng: np.random.Generator
-) -> State:
+def start(sources: Sources, priors: Priors, rng: np.random.Generator) -> State:
     """A state from which to warm up."""
+    state = _blank(sources, priors)
+    scales = (_mode(prior, priors.tight_spread) for prior in (priors.separation, priors.spread))
+    state.scalars[0] = (STRUCTURES["tight clusters"], 0, sources.mean.mean(), *scales)
+    state.cluster[:] = rng.integers(priors.clusters, size=len(state.cluster))
+    _settle(sources, priors, state, rng)
+    return state
+
+
+def empty_trace(sources: Sources, priors: Priors, *shape: int) -> State:
+    """Room for states, less their tails, along leading axes of this shape."""
+    state = _blank(sources, priors)._replace(tail=np.empty(0))
+    return State(*(np.empty((*shape, *part.shape), part.dtype) for part in state))
+
+
+def _blank(sources: Sources, priors: Priors) -> State:
     count = len(sources.mean)
     characteristics = sources.numeric.shape[1] + sources.levels.shape[1]
-    state = State(
-        scalars=np.array([(0, 0, sources.mean.mean(), separation, spread)], SCALARS),
+    return State(
+        scalars=np.zeros(1, SCALARS),
         theta=sources.mean.copy(),
-        variance=(sources.squares + 4 * priors.typical_variance) / (sources.count + 3),
+        variance=np.full(count, priors.typical_variance),
         tail=np.ones(count),
         cluster=np.zeros(count, np.int8),
         offset=np.zeros(priors.clusters),
@@ -28,15 +42,24 @@ def start(
         included=np.ones(characteristics, bool),
         beta=np.zeros(len(sources.owner)),
     )
-    _settle(sources, priors, state, rng)
-    return state
+
+
+def _mode(prior: np.ndarray, near: float) -> float:
+    """Roughly where the log of a variable with this prior is most probable."""
+    candidates = near * np.exp(np.linspace(-30, 30, 1201))
+    return candidates[np.argmax(log_densities(prior, candidates) + np.log(candidates))]
 
 
 @kernel
 def _settle(sources: Sources, priors: Priors, state: State, rng: np.random.Generator) -> None:
-    """Let structures compete before the tails and variances adapt to whichever came first."""
+    """Let structures compete before the tails and variances adapt to whichever came first.
+
+    Clusters in the means go first, since they are slow to form and quick to be replaced.
+    """
+    for _ in range(20):
+        update_clusters(sources, priors, state, rng)
     update_structure(sources, priors, state, rng)
-    for _ in range(100 + 20 * len(state.share)):
+    for _ in range(100 + 10 * len(state.share)):
         _update_model(sources, priors, state, 1.0, rng)
 
 
@@ -69,11 +92,12 @@ def advance(
         for _ in range(thin):
             _update_model(sources, priors, state, redraws, rng)
             _update_means(sources, priors, state, rng)
-            _update_variances(sources, priors, state, rng)
+            if len(priors.variance_dfs):
+                _update_variances(sources, priors, state, rng)
         trace.scalars[draw, 0] = state.scalars[0]
         for h in range(len(state.theta)):
             trace.theta[draw, h], trace.variance[draw, h] = state.theta[h], state.variance[h]
-            trace.tail[draw, h], trace.cluster[draw, h] = state.tail[h], state.cluster[h]
+            trace.cluster[draw, h] = state.cluster[h]
         for j in range(len(state.share)):
             trace.share[draw, j], trace.included[draw, j] = state.share[j], state.included[j]
         for k in range(len(state.offset)):
@@ -129,8 +153,3 @@ def log_df_constants(dfs: np.ndarray, count: np.ndarray) -> np.ndarray:
 
     half = dfs[:, None] / 2
     return (gammaln(half + count / 2) - gammaln(half) + half * np.log(2 * half - 2)).sum(axis=1)
-
-
-def empty_trace(state: State, *shape: int) -> State:
-    """Room for states along leading axes of this shape."""
-    return State(*(np.empty((*shape, *part.shape), part.dtype) for part in state))

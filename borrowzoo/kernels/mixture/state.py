@@ -14,6 +14,15 @@ import numpy as np
 
 from ..jit import kernel
 
+CLUSTERED, REGRESSED, CONTINUOUS = 0b100, 0b010, 0b001
+STRUCTURES = {
+    "common mean": 0b000,
+    "random means": 0b001,
+    "regression": 0b011,
+    "tight clusters": 0b100,
+    "loose clusters": 0b101,
+    "clusters and regression": 0b111,
+}
 SCALARS = np.dtype(
     [
         ("structure", np.int64),
@@ -55,7 +64,7 @@ class Priors(NamedTuple):
     shares: np.ndarray  # the possible between-cluster shares of a characteristic's variance
     log_share: np.ndarray  # their log-probabilities
     typical_variance: float
-    variance_dfs: np.ndarray  # equally likely degrees of freedom of the sources' variances
+    variance_dfs: np.ndarray  # the variances' equally likely degrees of freedom; none if known
     log_df_constant: np.ndarray  # for each, the part of the log-likelihood that is free of theta
 
 

@@ -24,7 +24,9 @@ class Moments(NamedTuple):
 
 
 @kernel(fastmath={"contract", "reassoc"})
-def _moments(sources: Sources, priors: Priors, state: State, cluster: np.ndarray, spread: float) -> Moments:
+def _moments(
+    sources: Sources, priors: Priors, state: State, cluster: np.ndarray, spread: float
+) -> Moments:
     design, columns = sources.design, sources.design.shape[1] + 2
     products, sums = np.zeros((columns, columns)), np.zeros((priors.clusters, columns))
     row, log_variance = np.ones(columns), 0.0
@@ -96,7 +98,9 @@ def _log_evidence(
 
 
 @kernel
-def _propose_scale(prior: np.ndarray, scale: float, rng: np.random.Generator) -> tuple[float, float]:
+def _propose_scale(
+    prior: np.ndarray, scale: float, rng: np.random.Generator
+) -> tuple[float, float]:
     """A log-normal step of random width, and the log of its prior and proposal ratio."""
     step = rng.standard_normal() * 2.5 * rng.random() ** 2
     proposal = scale * math.exp(step)

@@ -1,0 +1,88 @@
+"""What a basket trial reports: pairwise probabilities, clusters, and the chance of activity."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import betaincc
+
+from ..arguments import number_between
+from ..record import read_record, read_state
+from ..tables.labels import key, listed
+
+__all__ = ["exceedance", "modal_matrix", "pairwise_probabilities", "source_clusters"]
+
+
+def exceedance(fit: xr.DataTree, null_rate: float | Mapping[Any, float] | pd.Series) -> pd.Series:
+    """The probability that each basket's response rate is above a null rate.
+
+    Parameters
+    ----------
+    fit : xarray.DataTree
+        Of a `BasketMEM`.
+    null_rate : float or mapping
+        One rate, or one for each basket by name.
+    """
+    read_state(fit, "basket", "exceedance")
+    baskets = _labels(fit)
+    if isinstance(null_rate, Mapping | pd.Series):
+        given = {key(name): rate for name, rate in null_rate.items()}
+    else:
+        given = dict.fromkeys(map(key, baskets), null_rate)
+    if lacking := [basket for basket in baskets if key(basket) not in given]:
+        raise ValueError(f"null_rate has no rate for {listed(lacking)}.")
+    rates = np.array([[number_between("null_rate", given[key(name)], 0, 1)] for name in baskets])
+    weight, alpha, beta = rate_mixtures(fit)
+    above = np.minimum((weight * betaincc(alpha, beta, rates)).sum(axis=1), 1)
+    return pd.Series(above, baskets, name="exceedance")
+
+
+def pairwise_probabilities(fit: xr.DataTree) -> pd.DataFrame:
+    """The square table of posterior probabilities that two sources are exchangeable.
+
+    For a `BasketMEM` or a `SourceMixture`.
+    """
+    record = read_record(fit)
+    if not {"basket", "mixture"} & set(record["state"]):
+        raise TypeError(f"A {record['model']} fit has no symmetric table of pairs.")
+    return _square(fit, "posterior")
+
+
+def modal_matrix(fit: xr.DataTree) -> pd.DataFrame:
+    """A `BasketMEM`'s most probable matrix: 1 where two baskets are exchangeable, and otherwise 0.
+
+    An exact fit weighs every matrix. A sampled one climbs from its best draws, and could miss it.
+    """
+    read_state(fit, "basket", "modal_matrix")
+    return _square(fit, "modal").astype(int)
+
+
+def source_clusters(fit: xr.DataTree, threshold: float = 0.5) -> pd.Series:
+    """Each source's cluster, numbered from 1, in a `BasketMEM` or a `SourceMixture`.
+
+    Groups are joined, closest first, while the average probability that a member of one is
+    exchangeable with a member of the other is above `threshold`.
+    """
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    pairs = pairwise_probabilities(fit)
+    tree = linkage(squareform(1 - pairs.to_numpy(), checks=False), "average")
+    groups = fcluster(tree, 1 - number_between("threshold", threshold, 0, 1) - 1e-9, "distance")
+    return pd.Series(pd.factorize(groups)[0] + 1, _labels(fit), name="cluster")
+
+
+def rate_mixtures(fit: xr.DataTree) -> list[np.ndarray]:
+    """(basket, component) weights and both shapes of the Betas that make up each rate's posterior."""
+    return [fit.children["rates"].variables[name].values for name in ("weight", "alpha", "beta")]
+
+
+def _labels(fit: xr.DataTree) -> pd.Index:
+    return pd.Index(fit["borrowing"]["source"].values.tolist(), name="source")
+
+
+def _square(fit: xr.DataTree, name: str) -> pd.DataFrame:
+    labels = _labels(fit)
+    return pd.DataFrame(fit["borrowing"][name].values, labels.rename("primary"), labels)

@@ -1,0 +1,65 @@
+"""What a SourceMixture learned about its sources and their characteristics."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..kernels.mixture.state import CLUSTERED, CONTINUOUS, REGRESSED, STRUCTURES
+from ..record import read_state
+
+__all__ = ["characteristic_roles", "structure_probabilities"]
+
+
+def structure_probabilities(fit: xr.DataTree) -> pd.Series:
+    """The posterior probability of each way in which a `SourceMixture`'s sources may differ.
+
+    A draw counts as clustered only if it has two clusters or more, and as a regression only if
+    some characteristic is in it.
+
+    Returns
+    -------
+    pandas.Series
+        By structure: "common mean", "random means", "regression", "tight clusters", "loose
+        clusters" and "clusters and regression".
+    """
+    read_state(fit, "mixture", "structure_probabilities")
+    structure = fit["posterior"]["structure"].values & CONTINUOUS
+    structure |= CLUSTERED * (occupied_clusters(fit) > 1) | REGRESSED * _regressors(fit).any(-1)
+    shares = {name: (structure == number).mean() for name, number in STRUCTURES.items()}
+    return pd.Series(shares, name="probability").rename_axis("structure")
+
+
+def characteristic_roles(fit: xr.DataTree) -> pd.DataFrame:
+    """How each characteristic of a `SourceMixture` bears on the sources' means.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By characteristic, the posterior probability that it tells apart clusters whose means differ
+        (`membership`), and that it is in the regression (`mean`).
+    """
+    names = [
+        one["name"] for one in read_state(fit, "mixture", "characteristic_roles")["characteristics"]
+    ]
+    regressors = _regressors(fit)
+    telling = fit["posterior"]["share"].values > 0 if names else regressors
+    telling = telling & (occupied_clusters(fit) > 1)[..., None]
+    roles = {"membership": telling.mean(axis=(0, 1)), "mean": regressors.mean(axis=(0, 1))}
+    return pd.DataFrame(roles, pd.Index(names, name="characteristic"))
+
+
+def occupied_clusters(fit: xr.DataTree) -> np.ndarray:
+    """(chain, draw) numbers of clusters that have a source, and an offset of their own."""
+    posterior = fit["posterior"]
+    membership = posterior["membership"].values
+    used = [(membership == cluster).any(axis=-1) for cluster in range(posterior.sizes["cluster"])]
+    return np.where(posterior["structure"].values & CLUSTERED, np.sum(used, axis=0), 1)
+
+
+def _regressors(fit: xr.DataTree) -> np.ndarray:
+    """(chain, draw, characteristic): which are in the regression."""
+    posterior = fit["posterior"]
+    regressed = (posterior["structure"].values & REGRESSED)[..., None] > 0
+    if "included" not in posterior:
+        return regressed[..., :0]
+    return regressed & (posterior["included"].values > 0)

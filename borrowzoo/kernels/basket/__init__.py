@@ -1,0 +1,1 @@
+"""The weights of a basket trial's exchangeability matrices: enumerated, or sampled."""

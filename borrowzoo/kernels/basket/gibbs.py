@@ -1,0 +1,134 @@
+"""Samples exchangeability matrices a whole row at a time.
+
+Flipping single pairs cannot move a basket between two large clusters, for it would have to leave
+every member of one first. Given the basket's rate, though, its pairs are independent. So the rate
+is drawn, then moved with the pairs summed out, and then the pairs are drawn.
+"""
+
+import math
+
+import numpy as np
+
+from ..jit import kernel
+from .matrices import Trial
+
+RATE_MOVES = 2
+
+
+@kernel
+def advance(
+    trial: Trial,
+    log_own: np.ndarray,
+    matrix: np.ndarray,
+    trace: np.ndarray,
+    thin: int,
+    rng: np.random.Generator,
+) -> None:
+    """Update `matrix` in place, storing it in each slot of `trace` after `thin` sweeps."""
+    successes, failures, count = trial.successes, trial.failures, len(matrix)
+    alpha, beta = np.full(count, trial.alpha), np.full(count, trial.beta)
+    log_odds, log_pair = np.empty((count, count)), np.empty((count, count))
+    for j in range(count):
+        for h in range(count):
+            alpha[j] += matrix[j, h] * successes[h]
+            beta[j] += matrix[j, h] * failures[h]
+            log_odds[j, h] = np.log(trial.exchangeable[j, h]) - np.log1p(-trial.exchangeable[j, h])
+            log_pair[j, h] = _log_beta(*_pair_shapes(trial, j, h))
+    log_pooled = np.array([_log_beta(alpha[j], beta[j]) for j in range(count)])
+    log_flipped, pull = np.empty(count), np.empty(count)
+
+    for draw in range(len(trace)):
+        for step in range(thin * count):
+            j = step % count
+            for h in range(
+                count
+            ):  # how much row h gains by holding j, and all that is free of rate
+                if h != j:
+                    sign = -1 if matrix[j, h] else 1
+                    log_flipped[h] = _log_beta(
+                        alpha[h] + sign * successes[j], beta[h] + sign * failures[j]
+                    )
+                    pull[h] = sign * (log_flipped[h] - log_pooled[h]) - log_own[j] - log_own[h]
+            rate = _draw_rate(alpha[j], beta[j], rng)
+            log_rate, log_rest = _move_rate(trial, j, rate, pull, log_odds[j], log_pair[j], rng)
+            for h in range(count):
+                if h == j:
+                    continue
+                odds = log_odds[j, h] + pull[h] + successes[h] * log_rate + failures[h] * log_rest
+                if (rng.random() < 1 / (1 + math.exp(-odds))) != matrix[j, h]:
+                    sign = -1 if matrix[j, h] else 1
+                    matrix[j, h] = matrix[h, j] = sign > 0
+                    alpha[j] += sign * successes[h]
+                    beta[j] += sign * failures[h]
+                    alpha[h] += sign * successes[j]
+                    beta[h] += sign * failures[j]
+                    log_pooled[h] = log_flipped[h]
+            log_pooled[j] = _log_beta(alpha[j], beta[j])
+        for j in range(count):
+            for h in range(count):
+                trace[draw, j, h] = matrix[j, h]
+
+
+@kernel
+def _move_rate(
+    trial: Trial,
+    j: int,
+    rate: tuple[float, float],
+    pull: np.ndarray,
+    log_odds: np.ndarray,
+    log_pair: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    """Metropolis-Hastings steps that propose the rate of basket j pooled with one other, or none."""
+    weight = _log_weight(trial, j, rate, pull, log_odds, log_pair)
+    for _ in range(RATE_MOVES):
+        alpha, beta = _pair_shapes(trial, j, int(rng.random() * len(pull)))
+        proposal = _draw_rate(alpha, beta, rng)
+        proposed = _log_weight(trial, j, proposal, pull, log_odds, log_pair)
+        if proposed - weight > -rng.standard_exponential():
+            rate, weight = proposal, proposed
+    return rate
+
+
+@kernel
+def _log_weight(
+    trial: Trial,
+    j: int,
+    rate: tuple[float, float],
+    pull: np.ndarray,
+    log_odds: np.ndarray,
+    log_pair: np.ndarray,
+) -> float:
+    """The rate's log-density over its proposal's; the prior and basket j's likelihood cancel."""
+    target, proposal = 0.0, 1.0
+    for h in range(len(pull)):
+        if h != j:
+            fit = trial.successes[h] * rate[0] + trial.failures[h] * rate[1]
+            proposal += math.exp(fit - log_pair[h] + log_pair[j])
+            if log_odds[h] == np.inf:
+                target += fit
+            else:
+                target += np.logaddexp(0.0, log_odds[h] + pull[h] + fit)
+    return target - math.log(proposal)
+
+
+@kernel
+def _draw_rate(alpha: float, beta: float, rng: np.random.Generator) -> tuple[float, float]:
+    """log p and log(1 - p) for p ~ Beta; finite also where tiny shapes would round p to 0 or 1."""
+    first = math.log(rng.standard_gamma(alpha + 1)) - rng.standard_exponential() / alpha
+    second = math.log(rng.standard_gamma(beta + 1)) - rng.standard_exponential() / beta
+    total = np.logaddexp(first, second)
+    return first - total, second - total
+
+
+@kernel
+def _pair_shapes(trial: Trial, j: int, h: int) -> tuple[float, float]:
+    return (
+        trial.alpha + trial.successes[j] + (h != j) * trial.successes[h],
+        trial.beta + trial.failures[j] + (h != j) * trial.failures[h],
+    )
+
+
+@kernel
+def _log_beta(alpha: float, beta: float) -> float:
+    return math.lgamma(alpha) + math.lgamma(beta) - math.lgamma(alpha + beta)

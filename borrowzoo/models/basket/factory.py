@@ -1,0 +1,184 @@
+"""The BasketMEM factory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ...arguments import number_between, one_of
+from ...factory import Factory, Sampler, Settings
+from ...kernels.basket.matrices import Trial, log_own
+from ...priors import Beta, Prior
+from ...priors.base import checked_priors
+from ...record import dataset
+from ...samplers import Exact
+from ...samplers.basket import BasketGibbs
+from ...tables import Label, Table
+from ...tables.labels import key, listed
+from ..mem.data import binomial_rows, conjugate
+from . import results
+from .reader import BasketReader
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+MAX_EXACT = 7
+MAX_BASKETS = 30
+
+
+class BasketMEM(Factory):
+    """Response rates `theta` of a basket trial, in which any pair of baskets may be exchangeable.
+
+    A symmetric matrix says which pairs are, and each basket pools with those of its own row. The
+    matrix is weighted by the product of its rows' marginal likelihoods, which counts the data once
+    a row: a pseudo-likelihood. Up to 7 baskets the result is exact; up to 30 it is sampled.
+
+    Parameters
+    ----------
+    data : DataFrame
+    outcome : str
+        The column of responders; or, without `trials`, of each patient's binary response.
+    trials : str, optional
+        The column of patients. A basket may have none.
+    source : str
+        The column of baskets. A basket's rows are added up.
+    exchangeable : float or DataFrame
+        The prior probability that a pair is exchangeable, or a symmetric frame of them with the
+        baskets as index and columns. A pair with 0 never pools, and one with 1 always does.
+    priors : {"theta": Beta}, optional
+        The prior of a response rate; `Beta(0.5, 0.5)` by default.
+    preset : {None, "published"}
+        The defaults are the published ones, so this is only recorded.
+    missing : {"raise", "drop"}
+    """
+
+    reader = BasketReader
+
+    def __init__(
+        self,
+        data: Any,
+        outcome: Any,
+        trials: Any = None,
+        source: Any = None,
+        *,
+        exchangeable: float | pd.DataFrame = 0.5,
+        priors: Mapping[str, Prior] | None = None,
+        preset: str | None = None,
+        missing: str = "raise",
+    ) -> None:
+        if source is None:
+            raise TypeError("BasketMEM needs source=, the column that names each row's basket.")
+        given = checked_priors(priors, ["theta"]).get("theta", Beta(0.5, 0.5))
+        prior = conjugate(given, Beta)
+        if prior is None:
+            raise TypeError(f"BasketMEM's sums need a plain Beta prior of theta, not {given!r}.")
+        table = Table(data, [outcome, trials, source], missing=missing)
+        labels = table.labels(source)
+        if not 2 <= len(labels.levels) <= MAX_BASKETS:
+            raise ValueError(
+                f"BasketMEM takes 2 to {MAX_BASKETS} baskets, and column {source!r} has "
+                f"{len(labels.levels):,}. MEM and PartialPooling take more."
+            )
+        rows = binomial_rows(table, outcome, trials, labels, prior)
+        self._trial = Trial(
+            successes=np.bincount(labels.codes, rows.values),
+            failures=np.bincount(labels.codes, rows.size - rows.values),
+            alpha=prior.alpha,
+            beta=prior.beta,
+            exchangeable=_pair_probabilities(exchangeable, labels.levels),
+        )
+        self._labels = np.array(labels.levels)
+        self._rows = table.rows, labels.codes, rows.values, rows.size
+        self._settings = {
+            "outcome": str(outcome),
+            "trials": trials,
+            "source": source,
+            "exchangeable": "by pair" if hasattr(exchangeable, "columns") else float(exchangeable),
+            "preset": one_of("preset", preset, [None, "published"]) or "default",
+        }
+
+    def build(self) -> pm.Model:
+        """The binary `pair`s and the rates, with the pseudo-likelihood as a potential.
+
+        PyMC's steps flip one pair at a time, and with many baskets may miss whole clusterings.
+        """
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        trial, count = self._trial, len(self._labels)
+        first, second = np.triu_indices(count, 1)
+        with pm.Model(coords=results.coords(self._labels)) as model:
+            pair = pm.Bernoulli("pair", trial.exchangeable[first, second], dims="baskets")
+            matrix = pt.eye(count)[first, second].set(pair)[second, first].set(pair)
+            theta = pm.Beta("theta", trial.alpha, trial.beta, dims="source")
+            pooled = (matrix @ trial.successes) * pt.log(theta)
+            pooled += (matrix @ trial.failures) * pt.log1p(-theta)
+            pm.Potential("rows", pooled + (1 - matrix) @ log_own(trial))
+        return model
+
+    def sampler(self) -> Sampler:
+        return Exact() if len(self._labels) <= MAX_EXACT else BasketGibbs()
+
+    def draw_exactly(self, settings: Settings) -> xr.DataTree:
+        """Weigh every matrix, and draw from them."""
+        if len(self._labels) > MAX_EXACT:
+            raise ValueError(
+                f"Only up to {MAX_EXACT} baskets can be enumerated: leave sampler unset."
+            )
+        return xr.DataTree.from_dict(results.exact(self._trial, self._labels, settings))
+
+    def kernel_inputs(self) -> Trial:
+        """The counts and the priors, as `BasketGibbs` takes them."""
+        return self._trial
+
+    def posterior_from(self, matrices: np.ndarray, rng: np.random.Generator) -> xr.Dataset:
+        """The `posterior` group for (chain, draw, basket, basket) matrices."""
+        return results.posterior(self._trial, self._labels, matrices, rng)
+
+    def complete(self, fit: xr.DataTree, settings: Settings) -> None:
+        if "borrowing" not in fit.children:
+            pairs = fit["posterior"]["pair"].values
+            for name, group in results.sampled(self._trial, self._labels, pairs).items():
+                fit[name] = group
+        position, source, successes, size = (part.copy() for part in self._rows)
+        fit["observed_data"] = dataset({"outcome": ("row", successes)}, {"row": position})
+        constants = {"row_source": ("row", source), "row_size": ("row", size)}
+        fit["constant_data"] = dataset(constants, {})
+
+    def describe(self) -> dict[str, Any]:
+        trial, settings = self._trial, self._settings
+        patients = trial.successes.sum() + trial.failures.sum()
+        return {
+            "outcome": f"{settings['outcome']} ({trial.successes.sum():,.0f} of {patients:,.0f})",
+            "baskets": f"{len(self._labels)} values of {settings['source']}",
+            "prior of theta": repr(Beta(trial.alpha, trial.beta)),
+            "exchangeable": settings["exchangeable"],
+            "preset": settings["preset"],
+        }
+
+    def state(self) -> dict[str, Any]:
+        empty = self._labels[self._trial.successes + self._trial.failures == 0]
+        return {"basket": self._settings, "empty": empty}
+
+
+def _pair_probabilities(exchangeable: Any, labels: list[Label]) -> np.ndarray:
+    if isinstance(exchangeable, pd.DataFrame):
+        keys, frame = [key(label) for label in labels], exchangeable.rename(index=key, columns=key)
+        lacking = [
+            label
+            for label, name in zip(labels, keys)
+            if (frame.index == name).sum() != 1 or (frame.columns == name).sum() != 1
+        ]
+        if lacking:
+            raise ValueError(f"exchangeable needs one row and one column for {listed(lacking)}.")
+        matrix = frame.loc[keys, keys].to_numpy(float, na_value=np.nan, copy=True)
+    else:
+        matrix = np.full((len(labels),) * 2, number_between("exchangeable", exchangeable, 0, 1))
+    np.fill_diagonal(matrix, 1)
+    if not ((matrix >= 0) & (matrix <= 1)).all() or not np.allclose(matrix, matrix.T, atol=0):
+        raise ValueError("exchangeable must be symmetric, and hold probabilities from 0 to 1.")
+    return matrix

@@ -1,0 +1,107 @@
+"""Codes the sources' characteristics: as evidence of their clusters, and as regressors."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ...tables import Encoding, Label
+
+MAX_TERMS = 100
+
+
+@dataclass(frozen=True)
+class Characteristic:
+    """One column, in JSON values.
+
+    A number with only two values, such as yes/no, is one regressor but has two levels.
+    """
+
+    name: str
+    levels: list[Label] | None  # of a categorical column
+    frequency: list[float] | None  # of its levels, or of the two values
+    centre: float = 0.0
+    scale: float = 1.0
+    midpoint: float = 0.0  # between the two values
+
+    @classmethod
+    def learn(cls, name: Any, values: pd.Series, standardize: bool) -> Self:
+        counts = values.value_counts().sort_index().to_numpy()
+        weights = counts if standardize else np.ones(len(counts))
+        frequency = (weights / weights.sum()).tolist()
+        if values.dtype != float:
+            return cls(str(name), values.cat.categories.tolist(), frequency)
+        centre, scale = (values.mean(), values.std(ddof=0)) if standardize else (0.0, 1.0)
+        midpoint = (values.min() + values.max()) / 2
+        return cls(
+            str(name), None, frequency if len(counts) == 2 else None, centre, scale, midpoint
+        )
+
+    @property
+    def terms(self) -> list[str]:
+        if self.levels is None:
+            return [self.name]
+        return [f"{self.name}[{level}]" for level in self.levels]
+
+    def codes(self, values: pd.Series) -> np.ndarray:
+        """Positions in `frequency`."""
+        return np.asarray(values > self.midpoint if self.levels is None else values.cat.codes, int)
+
+    def design(self, values: pd.Series) -> np.ndarray:
+        """(source, term): the standardised number, or a centred indicator of every level."""
+        if self.levels is None:
+            return (values.to_numpy()[:, None] - self.centre) / self.scale
+        return np.eye(len(self.levels))[self.codes(values)] - self.frequency
+
+
+class Coded(NamedTuple):
+    """The fields of the kernels' `Sources` that come from the characteristics."""
+
+    numeric: np.ndarray
+    levels: np.ndarray
+    frequency: np.ndarray
+    first_level: np.ndarray
+    design: np.ndarray
+    owner: np.ndarray
+
+
+def learn(frame: pd.DataFrame, standardize: bool) -> list[Characteristic]:
+    """The columns of `frame` that differ between sources, those with levels last."""
+    learned = [
+        Characteristic.learn(name, values, standardize)
+        for name, values in frame.items()
+        if values.nunique() > 1
+    ]
+    if (terms := sum(len(one.terms) for one in learned)) > MAX_TERMS:
+        widest = max(learned, key=lambda one: len(one.terms))
+        raise ValueError(
+            f"The characteristics make {terms:,} terms ({len(widest.terms):,} from "
+            f"{widest.name!r}), and SourceMixture takes up to {MAX_TERMS}. Leave some out, or "
+            "merge levels."
+        )
+    return sorted(learned, key=lambda one: one.frequency is not None)
+
+
+def encoding(characteristics: list[Characteristic]) -> Encoding:
+    """How to read these characteristics from a new table."""
+    return Encoding({one.name: one.levels for one in characteristics})
+
+
+def code(characteristics: list[Characteristic], frame: pd.DataFrame) -> Coded:
+    """Code a frame with one row a source."""
+    frame = frame.rename(columns=str)
+    designs = [one.design(frame[one.name]) for one in characteristics]
+    design = np.ascontiguousarray(np.column_stack([np.empty((len(frame), 0)), *designs]))
+    frequencies = {one.name: one.frequency for one in characteristics if one.frequency}
+    first_level = np.cumsum([0, *map(len, frequencies.values())])
+    codes = [one.codes(frame[one.name]) for one in characteristics if one.frequency]
+    levels = np.column_stack([np.empty((len(frame), 0), int), *codes]) + first_level[:-1]
+    return Coded(
+        numeric=design[:, : len(characteristics) - len(frequencies)].copy(),
+        levels=np.ascontiguousarray(levels),
+        frequency=np.concatenate([[], *frequencies.values()]),
+        first_level=first_level,
+        design=design,
+        owner=np.repeat(np.arange(len(designs)), [part.shape[1] for part in designs]),
+    )

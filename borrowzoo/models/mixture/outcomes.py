@@ -1,0 +1,54 @@
+"""What the outcomes say about each source, and about the scales that the defaults need."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..mem.data import source_statistics
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each row's outcome and source; each source's count, mean and sum of squares about it."""
+
+    values: np.ndarray
+    source: np.ndarray
+    count: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, source: np.ndarray) -> Self:
+        count, mean, variance = source_statistics(values, source)[:3]
+        return cls(values, source, count, mean, variance * (count - 1))
+
+    @property
+    def df(self) -> int:
+        """The pooled variance's degrees of freedom."""
+        return len(self.values) - len(self.count)
+
+    def pooled_sd(self) -> float:
+        """The root of a common variance's posterior mean, which allows for few rows."""
+        if not self.squares.any():
+            raise ValueError(
+                "The outcome varies within no source, so its SD cannot be estimated. Pass known_sd."
+            )
+        return float(np.sqrt(self.squares.sum() / max(self.df - 2, self.df / 2)))
+
+    def skew_of_means(self) -> float:
+        """The squared skewness of a typical source's sample mean, as far as it is beyond doubt.
+
+        It is the sources' average squared skewness, in excess of a normal sample's by two standard
+        errors, over their average size. So it is almost always zero for normal outcomes.
+        """
+        usable = (self.count > 2) & (self.squares > 0)
+        if not usable.any():
+            return 0.0
+        sd = np.sqrt(np.where(usable, self.squares / self.count, 1))
+        cubes = ((self.values - self.mean[self.source]) / sd[self.source]) ** 3
+        n = self.count[usable]
+        skewness = np.bincount(self.source, cubes)[usable] / n
+        expected = 6 * (n - 2) / ((n + 1) * (n + 3))
+        excess = (skewness**2 - expected).sum() - 2 * np.sqrt(2 * expected @ expected)
+        return float(max(excess, 0) / n.sum())

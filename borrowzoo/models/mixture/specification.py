@@ -1,0 +1,164 @@
+"""The model's priors: the user's where given, and otherwise defaults scaled to the data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ...arguments import number_between, one_of, positive_number, whole_number
+from ...kernels import densities
+from ...kernels.mixture.chain import log_df_constants
+from ...kernels.mixture.state import CLUSTERED, STRUCTURES, Priors
+from ...priors import LogNormal, Normal, Prior
+from ...priors.base import checked_priors
+from ..mem.data import conjugate
+from .outcomes import Outcomes
+
+MAX_CLUSTERS = 50
+TAIL_DF = 4.0
+SHARES = np.array([0, 0.25, 0.5, 0.7, 0.85, 0.93, 0.97, 0.99])
+SHARE_PROBABILITIES = np.array([7, 1, 1, 1, 1, 1, 1, 1]) / 14
+STRUCTURE_WEIGHTS = {
+    "common mean": 0.05,
+    "random means": 0.1,
+    "regression": 0.25,
+    "tight clusters": 0.5,
+    "loose clusters": 0.05,
+    "clusters and regression": 0.05,
+}
+
+
+@dataclass(frozen=True)
+class Specification:
+    """Everything about the model that is fixed before sampling, in the outcome's units."""
+
+    priors: dict[str, Prior]
+    log_structure: np.ndarray  # by the structure's number
+    clusters: int
+    concentration: float
+    tight_spread: float
+    typical_sd: float
+    variance_dfs: np.ndarray  # empty if the SD is known
+
+    @classmethod
+    def choose(
+        cls,
+        outcomes: Outcomes,
+        *,
+        priors: Mapping[str, Prior] | None,
+        structures: Mapping[str, float] | None,
+        clusters: int,
+        concentration: float,
+        tight_spread: float | None,
+        known_sd: float | None,
+        typical_sd: float | None,
+        variance_df: Any,
+    ) -> Self:
+        """Check `SourceMixture`'s arguments of these names, and fill in the defaults."""
+        skew = outcomes.skew_of_means()
+        sd, dfs = _variances(outcomes, skew, known_sd, typical_sd, variance_df)
+        error = sd / np.sqrt(np.median(outcomes.count))  # of a typical source's sample mean
+        scale = max(outcomes.mean.std(ddof=1), error)
+        defaults: dict[str, Prior] = {
+            "centre": Normal(outcomes.mean.mean(), 2.5 * np.hypot(scale, sd)),
+            "slope": Normal(0, 0.6 * scale),
+            "separation": LogNormal(np.log(1.25 * scale), 0.6),
+            "spread": LogNormal(np.log(error * scale) / 2, 0.8),
+        }
+        if whole_number("clusters", clusters) > MAX_CLUSTERS:
+            raise ValueError(f"clusters must be at most {MAX_CLUSTERS}, not {clusters}.")
+        if tight_spread is None:
+            tight_spread = 0.2 * error
+        return cls(
+            priors=defaults | _checked(priors, list(defaults)),
+            log_structure=_log_structure(structures, len(outcomes.count), skew),
+            clusters=int(clusters),
+            concentration=positive_number("concentration", concentration),
+            tight_spread=positive_number("tight_spread", tight_spread),
+            typical_sd=sd,
+            variance_dfs=dfs,
+        )
+
+    def compiled(self, count: np.ndarray) -> tuple[float, Priors] | None:
+        """The centre's prior mean, and the kernels' priors; None if they cannot take these."""
+        centre, slope = (conjugate(self.priors[name], Normal) for name in ("centre", "slope"))
+        separation, spread = (self.priors[name].compiled() for name in ("separation", "spread"))
+        if centre is None or slope is None or slope.mu or separation is None or spread is None:
+            return None
+        return centre.mu, Priors(
+            log_structure=self.log_structure,
+            centre_sd=centre.sigma,
+            beta_sd=slope.sigma,
+            separation=separation,
+            spread=spread,
+            tight_spread=self.tight_spread,
+            tail_df=TAIL_DF,
+            clusters=self.clusters,
+            concentration=self.concentration,
+            shares=SHARES,
+            log_share=np.log(SHARE_PROBABILITIES),
+            typical_variance=self.typical_sd**2,
+            variance_dfs=self.variance_dfs,
+            log_df_constant=log_df_constants(self.variance_dfs, count),
+        )
+
+    def prior_together(self) -> float:
+        """The probability that two sources are in one cluster, before any data."""
+        clustered = np.exp(self.log_structure[CLUSTERED:]).sum()
+        together = (self.concentration + 1) / (self.clusters * self.concentration + 1)
+        return float(1 - clustered * (1 - together))
+
+
+def _checked(priors: Mapping[str, Prior] | None, names: list[str]) -> dict[str, Prior]:
+    checked = checked_priors(priors, names)
+    for name in {"separation", "spread"} & set(checked):
+        if (row := checked[name].compiled()) is not None and not _is_positive(row):
+            raise ValueError(
+                f"priors[{name!r}] must be a proper prior of positive values, such as HalfNormal, "
+                f"not {checked[name]!r}."
+            )
+    return checked
+
+
+def _is_positive(row: np.ndarray) -> bool:
+    if row[0] == densities.UNIFORM:
+        return bool(row[1] >= 0)
+    return row[0] not in (densities.FLAT, densities.NORMAL, densities.STUDENT_T)
+
+
+def _variances(
+    outcomes: Outcomes, skew: float, known_sd: Any, typical_sd: Any, variance_df: Any
+) -> tuple[float, np.ndarray]:
+    if known_sd is not None:
+        if typical_sd is not None or variance_df is not None:
+            raise ValueError("With known_sd, leave out typical_sd and variance_df.")
+        return positive_number("known_sd", known_sd), np.empty(0)
+    sd = outcomes.pooled_sd() if typical_sd is None else positive_number("typical_sd", typical_sd)
+    if variance_df is not None:
+        dfs = [number_between("variance_df", df, 2.1, 1e6) for df in np.ravel(variance_df).tolist()]
+        if not dfs:
+            raise ValueError("variance_df must hold at least one number.")
+        return sd, np.unique(dfs)
+    # A skewed sample's variance errs together with its mean, so weights taken from it bias the
+    # estimates: pool the variances more. But claim to know no more than the pooled variance does.
+    least = 4 + 1000 * skew
+    return sd, np.unique(np.minimum(least * 2.0 ** np.arange(6), max(outcomes.df, 4)))
+
+
+def _log_structure(structures: Mapping[str, float] | None, sources: int, skew: float) -> np.ndarray:
+    if not isinstance(structures, Mapping | None):
+        raise TypeError(f"structures must map names to weights, as {STRUCTURE_WEIGHTS} does.")
+    logs = np.full(8, -np.inf)
+    for name, weight in (STRUCTURE_WEIGHTS if structures is None else structures).items():
+        one_of("A key of structures", name, STRUCTURES)
+        if number_between(f"structures[{name!r}]", weight, 0):
+            logs[STRUCTURES[name]] = np.log(weight)
+    if not np.isfinite(logs).any():
+        raise ValueError("structures must give some structure a weight above 0.")
+    if structures is None:
+        # Clusters can mimic any misfit of the normal likelihood, and the evidence that this lends
+        # them grows with the number of sources. So they must earn that much more.
+        logs[CLUSTERED:] -= max(sources - 10, 0) * (0.01 + skew)
+    return logs - logsumexp(logs)

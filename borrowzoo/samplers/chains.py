@@ -1,0 +1,44 @@
+"""Runs chains of compiled sweeps on threads, with progress, and stops them all on Ctrl-C."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import numpy as np
+
+from ..factory import Settings
+from ..progress import progress
+
+# (slots, sweeps): fill these slots of a chain's trace, with so many sweeps for each.
+type Advance = Callable[[slice, int], None]
+
+
+def run_chains(
+    begin: Callable[[int, np.random.Generator], Advance], settings: Settings, thin: int, block: int
+) -> None:
+    """Advance each chain, which `begin(chain, rng)` sets up, by at most `block` draws at a time."""
+    stopped = Event()
+    total = settings.chains * (settings.tune + settings.draws * thin)
+    with progress("Sampling", total, settings.progressbar) as report:
+
+        def run(chain: int, rng: np.random.Generator) -> None:
+            advance = begin(chain, rng)
+            for slots, sweeps in _blocks(settings, thin, block):
+                if stopped.is_set():
+                    return
+                advance(slots, sweeps)
+                report((slots.stop - slots.start) * sweeps)
+
+        seeds = settings.rng.integers(2**63, size=settings.chains)
+        with ThreadPoolExecutor(settings.cores) as pool:
+            try:
+                list(pool.map(run, range(settings.chains), map(np.random.default_rng, seeds)))
+            finally:
+                stopped.set()
+
+
+def _blocks(settings: Settings, thin: int, block: int) -> Iterator[tuple[slice, int]]:
+    for done in range(0, settings.tune, block * thin):  # into the first slot, to be overwritten
+        yield slice(0, 1), min(block * thin, settings.tune - done)
+    for done in range(0, settings.draws, block):
+        yield slice(done, min(done + block, settings.draws)), thin

@@ -1,0 +1,54 @@
+"""The sampler of `SourceMixture`."""
+
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+import xarray as xr
+
+from ..arguments import require_memory
+from ..factory import Sampler, Settings
+from ..kernels.mixture.chain import advance, empty_trace, start
+from ..kernels.mixture.state import Priors, Sources, State
+from .chains import Advance, run_chains
+
+__all__ = ["MixtureGibbs"]
+
+
+@runtime_checkable
+class Mixture(Protocol):
+    """A factory whose model is a mixture of regressions over sources."""
+
+    def kernel_inputs(self) -> tuple[Sources, Priors]: ...
+
+    def posterior_from(self, trace: State, rng: np.random.Generator) -> xr.Dataset: ...
+
+
+class MixtureGibbs(Sampler):
+    """Collapsed Gibbs steps for a `SourceMixture`, with splits, merges and redraws of clusters.
+
+    `tune` counts sweeps. `thin` is 3 by default, and 2 past 300 sources.
+    """
+
+    def run(self, factory: object, settings: Settings) -> xr.DataTree:
+        if not isinstance(factory, Mixture):
+            raise TypeError(
+                f"MixtureGibbs samples a SourceMixture, not a {type(factory).__name__}."
+            )
+        sources, priors = factory.kernel_inputs()
+        count = len(sources.mean)
+        size = 64 * count * settings.chains * settings.draws + 24 * count**2
+        require_memory(size, f"A fit of {count:,} sources", "Lower draws, and raise thin.")
+        thin = settings.thin or (3 if count <= 300 else 2)
+        trace = empty_trace(sources, priors, settings.chains, settings.draws)
+
+        def begin(chain: int, rng: np.random.Generator) -> Advance:
+            state = start(sources, priors, rng)
+
+            def sweep(slots: slice, sweeps: int) -> None:
+                block = State(*(part[chain, slots] for part in trace))
+                advance(sources, priors, state, block, sweeps, rng)
+
+            return sweep
+
+        run_chains(begin, settings, thin, block=1 + 30_000 // (count * thin))
+        return xr.DataTree.from_dict({"posterior": factory.posterior_from(trace, settings.rng)})
