@@ -9,7 +9,7 @@ import xarray as xr
 from scipy.special import betaincc
 
 from ..arguments import number_between
-from ..record import read_record, read_state
+from ..record import array, read_record, read_state
 from ..tables.labels import key, listed
 
 __all__ = ["exceedance", "modal_matrix", "pairwise_probabilities", "source_clusters"]
@@ -75,14 +75,14 @@ def source_clusters(fit: xr.DataTree, threshold: float = 0.5) -> pd.Series:
 
 
 def rate_mixtures(fit: xr.DataTree) -> list[np.ndarray]:
-    """(basket, component) weights and both shapes of the Betas that make up each rate's posterior."""
-    return [fit.children["rates"].variables[name].values for name in ("weight", "alpha", "beta")]
+    """(basket, component) weights and shapes of the Betas that make up each rate's posterior."""
+    return [array(fit, "rates", name) for name in ("weight", "alpha", "beta")]
 
 
 def _labels(fit: xr.DataTree) -> pd.Index:
-    return pd.Index(fit["borrowing"]["source"].values.tolist(), name="source")
+    return pd.Index(array(fit, "borrowing", "source").tolist(), name="source")
 
 
 def _square(fit: xr.DataTree, name: str) -> pd.DataFrame:
     labels = _labels(fit)
-    return pd.DataFrame(fit["borrowing"][name].values, labels.rename("primary"), labels)
+    return pd.DataFrame(array(fit, "borrowing", name), labels.rename("primary"), labels)

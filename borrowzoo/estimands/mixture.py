@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from ..kernels.mixture.state import CLUSTERED, CONTINUOUS, REGRESSED, STRUCTURES
-from ..record import read_state
+from ..record import array, read_state
 
 __all__ = ["characteristic_roles", "structure_probabilities"]
 
@@ -23,7 +23,7 @@ def structure_probabilities(fit: xr.DataTree) -> pd.Series:
         clusters" and "clusters and regression".
     """
     read_state(fit, "mixture", "structure_probabilities")
-    structure = fit["posterior"]["structure"].values & CONTINUOUS
+    structure = array(fit, "posterior", "structure") & CONTINUOUS
     structure |= CLUSTERED * (occupied_clusters(fit) > 1) | REGRESSED * _regressors(fit).any(-1)
     shares = {name: (structure == number).mean() for name, number in STRUCTURES.items()}
     return pd.Series(shares, name="probability").rename_axis("structure")
@@ -38,11 +38,10 @@ def characteristic_roles(fit: xr.DataTree) -> pd.DataFrame:
         By characteristic, the posterior probability that it tells apart clusters whose means differ
         (`membership`), and that it is in the regression (`mean`).
     """
-    names = [
-        one["name"] for one in read_state(fit, "mixture", "characteristic_roles")["characteristics"]
-    ]
+    state = read_state(fit, "mixture", "characteristic_roles")
+    names = [one["name"] for one in state["characteristics"]]
     regressors = _regressors(fit)
-    telling = fit["posterior"]["share"].values > 0 if names else regressors
+    telling = array(fit, "posterior", "share") > 0 if names else regressors
     telling = telling & (occupied_clusters(fit) > 1)[..., None]
     roles = {"membership": telling.mean(axis=(0, 1)), "mean": regressors.mean(axis=(0, 1))}
     return pd.DataFrame(roles, pd.Index(names, name="characteristic"))
@@ -51,15 +50,14 @@ def characteristic_roles(fit: xr.DataTree) -> pd.DataFrame:
 def occupied_clusters(fit: xr.DataTree) -> np.ndarray:
     """(chain, draw) numbers of clusters that have a source, and an offset of their own."""
     posterior = fit["posterior"]
-    membership = posterior["membership"].values
+    membership = array(fit, "posterior", "membership")
     used = [(membership == cluster).any(axis=-1) for cluster in range(posterior.sizes["cluster"])]
-    return np.where(posterior["structure"].values & CLUSTERED, np.sum(used, axis=0), 1)
+    return np.where(array(fit, "posterior", "structure") & CLUSTERED, np.sum(used, axis=0), 1)
 
 
 def _regressors(fit: xr.DataTree) -> np.ndarray:
     """(chain, draw, characteristic): which are in the regression."""
-    posterior = fit["posterior"]
-    regressed = (posterior["structure"].values & REGRESSED)[..., None] > 0
-    if "included" not in posterior:
+    regressed = (array(fit, "posterior", "structure") & REGRESSED)[..., None] > 0
+    if "included" not in fit["posterior"]:
         return regressed[..., :0]
-    return regressed & (posterior["included"].values > 0)
+    return regressed & (array(fit, "posterior", "included") > 0)

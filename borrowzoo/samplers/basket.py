@@ -32,7 +32,7 @@ class BasketGibbs(Sampler):
         trial, thin = factory.kernel_inputs(), settings.thin or 1
         count, own = len(trial.successes), log_own(trial)
         shape = (settings.chains, settings.draws, count, count)
-        require_memory(12 * np.prod(shape), "The matrices", "Lower draws, and raise thin.")
+        require_memory(12.0 * np.prod(shape), "The matrices", "Lower draws, and raise thin.")
         trace = np.empty(shape, bool)
 
         def begin(chain: int, rng: np.random.Generator) -> Advance:

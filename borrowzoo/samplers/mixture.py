@@ -46,7 +46,7 @@ class MixtureGibbs(Sampler):
 
             def sweep(slots: slice, sweeps: int) -> None:
                 block = State(*(part[chain, slots] for part in trace))
-                advance(sources, priors, state, block, sweeps, rng)
+                advance(sources, priors, state, block, sweeps, False, rng)
 
             return sweep
 

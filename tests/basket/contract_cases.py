@@ -26,8 +26,8 @@ def case(name, baskets, exact):
         estimands=(
             bz.estimands.borrowing,
             bz.estimands.modal_matrix,
-            bz.estimands.source_clusters,
-            partial(bz.estimands.exceedance, null_rate=0.15),
+            lambda fit: bz.estimands.source_clusters(fit).to_frame(),
+            lambda fit: bz.estimands.exceedance(fit, 0.15).to_frame(),
         ),
     )
 

@@ -79,7 +79,7 @@ def _move_rate(
     log_pair: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
-    """Metropolis-Hastings steps that propose the rate of basket j pooled with one other, or none."""
+    """Metropolis-Hastings steps, which propose basket j's rate pooled with at most one other."""
     weight = _log_weight(trial, j, rate, pull, log_odds, log_pair)
     for _ in range(RATE_MOVES):
         alpha, beta = _pair_shapes(trial, j, int(rng.random() * len(pull)))
@@ -100,16 +100,16 @@ def _log_weight(
     log_pair: np.ndarray,
 ) -> float:
     """The rate's log-density over its proposal's; the prior and basket j's likelihood cancel."""
-    target, proposal = 0.0, 1.0
+    target, proposal = 0.0, 0.0
     for h in range(len(pull)):
         if h != j:
             fit = trial.successes[h] * rate[0] + trial.failures[h] * rate[1]
-            proposal += math.exp(fit - log_pair[h] + log_pair[j])
+            proposal = np.logaddexp(proposal, fit - log_pair[h] + log_pair[j])
             if log_odds[h] == np.inf:
                 target += fit
             else:
                 target += np.logaddexp(0.0, log_odds[h] + pull[h] + fit)
-    return target - math.log(proposal)
+    return target - proposal
 
 
 @kernel

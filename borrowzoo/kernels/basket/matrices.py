@@ -66,8 +66,7 @@ def enumerate_matrices(trial: Trial) -> Enumeration:
 
 def matrices_numbered(numbers: np.ndarray, count: int) -> np.ndarray:
     """The (..., basket, basket) matrices that have these numbers."""
-    first, second = np.triu_indices(count, 1)
-    return symmetric((numbers[..., None] >> np.arange(len(first))) % 2, count)
+    return symmetric((numbers[..., None] >> np.arange(count * (count - 1) // 2)) % 2, count)
 
 
 def symmetric(pairs: np.ndarray, count: int) -> np.ndarray:

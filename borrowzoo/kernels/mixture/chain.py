@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..densities import log_densities
+from ..densities import UNIFORM, log_densities
 from ..jit import kernel
 from .membership import redraw_pair, redraw_partition, update_clusters
 from .shares import update_shares
@@ -13,12 +13,20 @@ from .structure import update_structure
 
 
 def start(sources: Sources, priors: Priors, rng: np.random.Generator) -> State:
-    """A state from which to warm up."""
+    """A state from which to warm up.
+
+    Clusters in the means go first, since they are slow to form and quick to be replaced. Structures
+    then compete before the tails and variances adapt to whichever is current.
+    """
     state = _blank(sources, priors)
     scales = (_mode(prior, priors.tight_spread) for prior in (priors.separation, priors.spread))
     state.scalars[0] = (STRUCTURES["tight clusters"], 0, sources.mean.mean(), *scales)
     state.cluster[:] = rng.integers(priors.clusters, size=len(state.cluster))
-    _settle(sources, priors, state, rng)
+    for _ in range(20):
+        update_clusters(sources, priors, state, rng)
+    update_structure(sources, priors, state, rng)
+    sweeps = 100 + 10 * len(state.share)
+    advance(sources, priors, state, empty_trace(sources, priors, 1), sweeps, True, rng)
     return state
 
 
@@ -46,35 +54,10 @@ def _blank(sources: Sources, priors: Priors) -> State:
 
 def _mode(prior: np.ndarray, near: float) -> float:
     """Roughly where the log of a variable with this prior is most probable."""
+    if prior[0] == UNIFORM:  # which may be narrower than the steps below
+        return (prior[1] + prior[2]) / 2
     candidates = near * np.exp(np.linspace(-30, 30, 1201))
     return candidates[np.argmax(log_densities(prior, candidates) + np.log(candidates))]
-
-
-@kernel
-def _settle(sources: Sources, priors: Priors, state: State, rng: np.random.Generator) -> None:
-    """Let structures compete before the tails and variances adapt to whichever came first.
-
-    Clusters in the means go first, since they are slow to form and quick to be replaced.
-    """
-    for _ in range(20):
-        update_clusters(sources, priors, state, rng)
-    update_structure(sources, priors, state, rng)
-    for _ in range(100 + 10 * len(state.share)):
-        _update_model(sources, priors, state, 1.0, rng)
-
-
-@kernel
-def _update_model(
-    sources: Sources, priors: Priors, state: State, redraws: float, rng: np.random.Generator
-) -> None:
-    """Update all but the sources' own variables, redrawing the partition with chance `redraws`."""
-    update_clusters(sources, priors, state, rng)
-    if rng.random() < 3 * redraws:
-        redraw_pair(sources, priors, state, rng)
-    update_shares(sources, priors, state, rng)
-    if rng.random() < redraws:
-        redraw_partition(sources, priors, state, rng)
-    update_structure(sources, priors, state, rng)
 
 
 @kernel
@@ -84,16 +67,25 @@ def advance(
     state: State,
     trace: State,
     thin: int,
+    settling: bool,
     rng: np.random.Generator,
 ) -> None:
-    """Fill `trace`, with `thin` sweeps for each of its draws."""
-    redraws = 0.1 + 50 / len(state.theta)  # large blocks cost more and are seldom accepted
+    """Fill `trace`, with `thin` sweeps a draw. `settling` holds the sources' own variables."""
+    # Redrawing a large block costs more, and is seldom accepted.
+    redraws = 1.0 if settling else 0.1 + 50 / len(state.theta)
     for draw in range(len(trace.theta)):
         for _ in range(thin):
-            _update_model(sources, priors, state, redraws, rng)
-            _update_means(sources, priors, state, rng)
-            if len(priors.variance_dfs):
-                _update_variances(sources, priors, state, rng)
+            update_clusters(sources, priors, state, rng)
+            if rng.random() < 3 * redraws:
+                redraw_pair(sources, priors, state, rng)
+            update_shares(sources, priors, state, rng)
+            if rng.random() < redraws:
+                redraw_partition(sources, priors, state, rng)
+            update_structure(sources, priors, state, rng)
+            if not settling:
+                _update_means(sources, priors, state, rng)
+                if len(priors.variance_dfs):
+                    _update_variances(sources, priors, state, rng)
         trace.scalars[draw, 0] = state.scalars[0]
         for h in range(len(state.theta)):
             trace.theta[draw, h], trace.variance[draw, h] = state.theta[h], state.variance[h]
@@ -114,7 +106,7 @@ def _update_means(sources: Sources, priors: Priors, state: State, rng: np.random
         expected = now.centre + state.offset[k]
         for term in range(len(state.beta)):
             expected += sources.design[h, term] * state.beta[term]
-        noise, between = state.variance[h] / sources.count[h], spread**2 * state.tail[h]
+        noise, between = state.variance[h] / sources.rows[h], spread**2 * state.tail[h]
         own_weight = between / (between + noise)
         deviation = own_weight * (sources.mean[h] - expected)
         deviation += math.sqrt(own_weight * noise) * rng.standard_normal()
@@ -127,7 +119,7 @@ def _update_variances(
     sources: Sources, priors: Priors, state: State, rng: np.random.Generator
 ) -> None:
     """Step the degrees of freedom with the variances summed out, and then draw the variances."""
-    now, dfs, count = state.scalars[0], priors.variance_dfs, sources.count
+    now, dfs, count = state.scalars[0], priors.variance_dfs, sources.rows
     squares = state.variance  # reused, in units of the typical variance, until the last line
     for h in range(len(count)):
         error = sources.mean[h] - state.theta[h]

@@ -99,7 +99,7 @@ def _setting(
     now, (clustered, _, continuous) = state.scalars[0], switches(structure)
     spread, noise = spread_of(priors, now.spread, continuous), np.empty(len(residual))
     for h in range(len(noise)):
-        noise[h] = state.variance[h] / sources.count[h] + spread**2 * state.tail[h]
+        noise[h] = state.variance[h] / sources.rows[h] + spread**2 * state.tail[h]
     return Setting(residual, noise, clustered * now.separation**2, share)
 
 

@@ -39,7 +39,7 @@ class Sources(NamedTuple):
     """One row a source. Characteristics are numbered with the numeric ones first."""
 
     mean: np.ndarray
-    count: np.ndarray
+    rows: np.ndarray
     squares: np.ndarray  # of the outcomes about `mean`
     numeric: np.ndarray  # (source, numeric characteristic), standardised
     levels: np.ndarray  # (source, categorical characteristic), positions in `frequency`

@@ -31,7 +31,7 @@ def _moments(
     products, sums = np.zeros((columns, columns)), np.zeros((priors.clusters, columns))
     row, log_variance = np.ones(columns), 0.0
     for h, k in enumerate(cluster):
-        variance = state.variance[h] / sources.count[h] + spread**2 * state.tail[h]
+        variance = state.variance[h] / sources.rows[h] + spread**2 * state.tail[h]
         log_variance += math.log(variance)
         precision = 1 / variance
         for i in range(columns - 2):

@@ -14,7 +14,7 @@ from ...factory import Factory, Sampler, Settings
 from ...kernels.basket.matrices import Trial, log_own
 from ...priors import Beta, Prior
 from ...priors.base import checked_priors
-from ...record import dataset
+from ...record import array, dataset
 from ...samplers import Exact
 from ...samplers.basket import BasketGibbs
 from ...tables import Label, Table
@@ -141,7 +141,7 @@ class BasketMEM(Factory):
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
         if "borrowing" not in fit.children:
-            pairs = fit["posterior"]["pair"].values
+            pairs = array(fit, "posterior", "pair")
             for name, group in results.sampled(self._trial, self._labels, pairs).items():
                 fit[name] = group
         position, source, successes, size = (part.copy() for part in self._rows)
@@ -162,7 +162,7 @@ class BasketMEM(Factory):
 
     def state(self) -> dict[str, Any]:
         empty = self._labels[self._trial.successes + self._trial.failures == 0]
-        return {"basket": self._settings, "empty": empty}
+        return {"basket": self._settings, "source": self._settings["source"], "empty": empty}
 
 
 def _pair_probabilities(exchangeable: Any, labels: list[Label]) -> np.ndarray:

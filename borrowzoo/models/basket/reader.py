@@ -7,6 +7,7 @@ from scipy.special import betainc
 
 from ...estimands.basket import rate_mixtures, source_clusters
 from ...reader import Finding, Reader
+from ...record import array
 from ...summaries import COLUMNS, INTERVAL, row_names
 from ...tables import Table
 from ...tables.labels import listed
@@ -60,7 +61,7 @@ class BasketReader(Reader):
         (theta,), settings = self.headline(), self.state["basket"]
         if data is None:
             source, size = (
-                self.fit["constant_data"][f"row_{n}"].values for n in ("source", "size")
+                array(self.fit, "constant_data", f"row_{n}") for n in ("source", "size")
             )
         else:
             trials = settings["trials"] if kind == "outcome" else None

@@ -42,7 +42,7 @@ def posterior(
 def exact(trial: Trial, labels: np.ndarray, settings: Settings) -> dict[str, xr.Dataset]:
     """The groups that come from weighing every matrix."""
     count, shape = len(labels), (settings.chains, settings.draws)
-    require_memory(12 * np.prod(shape) * count**2, "The matrices", "Lower draws.")
+    require_memory(12.0 * np.prod(shape) * count**2, "The matrices", "Lower draws.")
     probability, rows, row_probability = enumerate_matrices(trial)
     drawn = matrices_numbered(settings.rng.choice(len(probability), shape, p=probability), count)
     modal = matrices_numbered(np.array(probability.argmax()), count)

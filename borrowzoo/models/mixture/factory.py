@@ -129,9 +129,9 @@ class SourceMixture(Factory):
         }
         self._columns = {
             "outcome": str(outcome),
-            "source": source,
             "constant": [str(name) for name in frame if str(name) not in used],
         }
+        self._source = source
         self._pooled_df = self._outcomes.df if known_sd is None and typical_sd is None else None
 
     def build(self) -> pm.Model:
@@ -190,7 +190,7 @@ class SourceMixture(Factory):
         kind = "typical" if len(specification.variance_dfs) else "known"
         return {
             "outcome": f"{columns['outcome']} ({kind} SD {specification.typical_sd:.4g})",
-            "sources": f"{len(self._coords['source']):,} values of {columns['source']}",
+            "sources": f"{len(self._coords['source']):,} values of {self._source}",
             "characteristics": ", ".join(self._coords["characteristic"]) or "none",
             "clusters": f"up to {specification.clusters}",
             **{f"prior of {name}": repr(prior) for name, prior in specification.priors.items()},
@@ -201,6 +201,7 @@ class SourceMixture(Factory):
         specification = self._specification
         return {
             "mixture": self._columns,
+            "source": self._source,
             "characteristics": [asdict(one) for one in self._characteristics],
             "concentration": specification.concentration,
             "tight_spread": specification.tight_spread,

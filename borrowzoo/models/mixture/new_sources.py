@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ...kernels.mixture.state import CONTINUOUS
+from ...record import array
 from .characteristics import Coded
 from .specification import TAIL_DF
 
@@ -31,7 +32,7 @@ def draw_sigma(
     shape = (*posterior["centre"].shape, count)
     if "variance_df" not in posterior:
         return np.full(shape, state["typical_sd"])
-    df = posterior["variance_df"].values[..., None]
+    df = array(fit, "posterior", "variance_df")[..., None]
     return state["typical_sd"] * np.sqrt((df - 2) / rng.chisquare(df, shape))
 
 

@@ -6,6 +6,7 @@ import xarray as xr
 
 from ...estimands.mixture import occupied_clusters, structure_probabilities
 from ...reader import Finding, Reader
+from ...record import array
 from ...tables import Labels, Table
 from ...tables.labels import listed
 from ...tables.sources import read_characteristics
@@ -20,7 +21,7 @@ class MixtureReader(Reader):
     """The headline is every source's `theta`."""
 
     def headline(self) -> list[xr.DataArray]:
-        return [self._draws("theta")]
+        return [self.fit.children["posterior"].data_vars["theta"]]
 
     def notes(self) -> list[str]:
         likely = structure_probabilities(self.fit).sort_values(ascending=False)
@@ -51,9 +52,12 @@ class MixtureReader(Reader):
         return "densities"
 
     def log_likelihood(self) -> np.ndarray:
-        source, sigma = self.fit["constant_data"]["row_source"].values, self._draws("sigma").values
-        logs = self._draws("theta").values[..., source]
-        logs -= self.fit["observed_data"]["outcome"].values
+        source, sigma = (
+            array(self.fit, "constant_data", "row_source"),
+            array(self.fit, "posterior", "sigma"),
+        )
+        logs = array(self.fit, "posterior", "theta")[..., source]
+        logs -= array(self.fit, "observed_data", "outcome")
         logs /= sigma[..., source]
         logs *= logs
         logs += np.log(2 * np.pi * sigma**2)[..., source]
@@ -61,13 +65,13 @@ class MixtureReader(Reader):
 
     def predict(self, data: pd.DataFrame | None, kind: str, rng: np.random.Generator) -> np.ndarray:
         """A row's mean is its source's theta. A new source's rows must hold its characteristics."""
-        theta, sigma = self._draws("theta").values, self._draws("sigma").values
+        theta, sigma = array(self.fit, "posterior", "theta"), array(self.fit, "posterior", "sigma")
         if data is None:
-            source = self.fit["constant_data"]["row_source"].values
+            source = array(self.fit, "constant_data", "row_source")
         else:
-            column, seen = self.state["mixture"]["source"], theta.shape[-1]
+            column, seen = self.state["source"], theta.shape[-1]
             table = Table(data, [column], name="new_data", keep_rows=True)
-            labels = self.fit["posterior"]["source"].values.tolist()
+            labels = array(self.fit, "posterior", "source").tolist()
             source, labels = table.match(column, labels, allow_new=True)
             if (is_new := source >= seen).any():
                 new = self._code(data[is_new], Labels(source[is_new] - seen, labels[seen:]))
@@ -86,6 +90,3 @@ class MixtureReader(Reader):
         read_characteristics(names, table, None, sources)  # refuses one that varies in a source
         first = np.unique(sources.codes, return_index=True)[1]
         return code(learned, encoding(learned).apply(table).iloc[first])
-
-    def _draws(self, name: str) -> xr.DataArray:
-        return self.fit.children["posterior"].data_vars[name]

@@ -55,7 +55,7 @@ def log_prior(draws: xr.Dataset, specification: Specification) -> xr.Dataset:
         if name in draws:
             values = draws[name].values
             logs[name] = log_densities(prior.compiled(), values.ravel()).reshape(values.shape)
-    return draws_dataset(logs, DIMS, {dim: draws[dim].values for dim in draws.dims})
+    return draws_dataset(logs, DIMS, {str(dim): draws[dim].values for dim in draws.dims})
 
 
 def borrowing(draws: xr.Dataset, specification: Specification) -> xr.Dataset:
