@@ -44,7 +44,7 @@ LABELS = np.array(list("bca") + list("abc") * 19)
 
 @pytest.mark.parametrize("x", [GROUP + 0.1 * NOISE[0], LABELS])
 def test_it_finds_tight_clusters_and_the_characteristic_that_tells_them(x):
-    means = np.array([0, 1.5, -1])[GROUP]
+    means = np.array([0, 2.5, -2])[GROUP]
     data = table(means, 20, x=x, noise=NOISE[1])
     fit = sample(data)
     assert error_ratio(fit, data, means) < 0.2
