@@ -22,6 +22,7 @@ FIRST, SECOND, THIRD = (
 # Name, simulator, threshold, and the paper's changes in variance, bias, MSE and the true weight.
 DESIGNS = [
     ("I: .99 .7 .5", partial(FIRST, correlations=STRONG), 0, (-36.8, -55.5, -41.4, 68.8)),
+    ("I: .99 .7 .5, floored", partial(FIRST, correlations=STRONG), 0, (-36.8, -55.5, -41.4, 68.8)),
     ("I: .7 .7 .7", partial(FIRST, correlations=EVEN), 0, ()),
     ("I: .7 .3 .1", partial(FIRST, correlations=MIXED), 0, (-9.5, -7.9, -9)),
     ("I: .3 .3 .1", partial(FIRST, correlations=WEAK), 0, (None, None, None, 43.4)),
@@ -69,7 +70,8 @@ def simulations(replicates=1000):
     metrics = {"weight": lambda fit, truth: bz.estimands.model_weight(fit, range(1, 6))}
     for name, simulate, threshold, paper in DESIGNS:
         role = "parameters" if name.startswith("II:") else "characteristics"
-        rbf = partial(published, primary=0, role=role, threshold=threshold, min_distance=0)
+        floor = 1e-3 if name.endswith("floored") else 0
+        rbf = partial(published, primary=0, role=role, threshold=threshold, min_distance=floor)
         models = {"MEM": partial(published, primary=0), "RBF": rbf}
         options = {"random_seed": 1, "sampling": {"draws": 1, "chains": 1}, "progressbar": False}
         study = bz.study(simulate, models, replicates, metrics, **options)
