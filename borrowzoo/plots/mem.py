@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 __all__ = ["borrowing_map", "inclusion", "posterior"]
 
-_GRID = (np.arange(4000) + 0.5) / 4000
-
 
 def posterior(fits: xr.DataTree | Mapping[str, xr.DataTree], source: Any = None) -> Figure:
     """The posterior of a MEM's `theta`, beside that from the primary's data alone.
@@ -41,8 +39,10 @@ def posterior(fits: xr.DataTree | Mapping[str, xr.DataTree], source: Any = None)
         primary = find_level(labels, source, "source", state["mem"]["source"])
     curves = {}
     if state["conjugate"]:
-        alone = stored_family(first, "plots.posterior").own_quantile(np.array(primary), _GRID)
-        curves["No borrowing"] = alone
+        family = stored_family(first, "plots.posterior")
+        curves["No borrowing"] = family.draw_alone(
+            np.full(100_000, primary), np.random.default_rng(0)
+        )
     for name, fit in named.items():
         theta = fit.children["posterior"].data_vars["theta"]
         curves[name] = (
@@ -88,7 +88,7 @@ def inclusion(fit: xr.DataTree, primary: Any = None) -> Figure:
     style.label_rows(axes, table.index)
     axes.set(xlabel="Probability of exchangeability", ylabel=style.text(_source_column(fit)))
     axes.set_xlim(left=0)
-    axes.legend(frameon=False, loc="lower right")
+    figure.legend(frameon=False, loc="outside upper right", ncols=2)
     return figure
 
 

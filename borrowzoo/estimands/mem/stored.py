@@ -86,17 +86,18 @@ class Integrand:
     def draw_thetas(self, theta: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """(draw, source): the primary's `theta` where a source is included, or else its own."""
         family, unit = self.evidence.family, self.unit[sources]
-        kept, units = unit >= 0, len(family.size)
+        units, left_out = np.arange(len(family.size)), np.flatnonzero(self.unit < 0)
+        place = np.where(unit >= 0, unit, len(units) + np.searchsorted(left_out, sources))
         points, thetas = family.point(theta), np.empty((len(theta), len(sources)))
         for block, ratios in self.evidence.ratios(points, points):
             # Seeded by theta's own bits, so that these belong to the draw as if they were stored.
-            streams = map(np.random.default_rng, theta[block].view(np.uint64))
-            uniforms = np.array([rng.random(2 * units + 2 + len(self.unit)) for rng in streams])
-            of_patterns, of_units, of_rest = np.split(uniforms, [units + 2, 2 * units + 2], axis=1)
-            own = thetas[block]
-            own[:, kept] = family.own_quantile(unit[kept], of_units[:, unit[kept]])
-            own[:, ~kept] = self.everyone.own_quantile(sources[~kept], of_rest[:, sources[~kept]])
-            patterns = self.patterns.draw(ratios, of_patterns.copy())
+            streams = [np.random.default_rng(bits) for bits in theta[block].view(np.uint64)]
+            own = np.array([family.draw_alone(units, rng) for rng in streams])
+            if len(left_out):
+                own = np.hstack([own, [self.everyone.draw_alone(left_out, rng) for rng in streams]])
+            patterns = self.patterns.draw(
+                ratios, np.array([rng.random(len(units) + 2) for rng in streams])
+            )
             included = np.pad(patterns, [(0, 0), (1, 1)], constant_values=(True, False))[:, unit]
-            np.copyto(own, theta[block, None], where=included)
+            thetas[block] = np.where(included, theta[block, None], own[:, place])
         return thetas

@@ -41,8 +41,8 @@ class Family(ABC):
         """The integral of each likelihood under that prior."""
 
     @abstractmethod
-    def own_quantile(self, sources: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        """Quantiles of theta for sources that stand alone under that prior."""
+    def draw_alone(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A draw of theta for each of these sources, from its own data and that prior."""
 
     @abstractmethod
     def value(self, u: np.ndarray) -> np.ndarray: ...
@@ -139,8 +139,8 @@ class Gaussian(Family):
     def log_marginals(self) -> np.ndarray:
         return self.log_prior(self.size)
 
-    def own_quantile(self, sources: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        standard = special.stdtrit(self.freedom[sources], probabilities)
+    def draw_alone(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        standard = rng.standard_t(np.minimum(self.freedom[sources], 1e15))
         return self.mean[sources] + self.pooled_sd * self.peaks()[1][sources] * standard
 
     def value(self, u: np.ndarray) -> np.ndarray:
@@ -216,9 +216,9 @@ class Binomial(Family):
         posterior = special.betaln(self.alpha + successes, self.beta + failures)
         return posterior - special.betaln(self.alpha, self.beta) - height
 
-    def own_quantile(self, sources: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    def draw_alone(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         successes, failures = (count[sources] for count in self._counts)
-        return special.betaincinv(self.alpha + successes, self.beta + failures, probabilities)
+        return rng.beta(self.alpha + successes, self.beta + failures)
 
     def value(self, u: np.ndarray) -> np.ndarray:
         return special.expit(u)
@@ -261,8 +261,8 @@ class Poisson(Family):
             special.gammaln(shape) - shape * np.log1p(time) - special.gammaln(self.alpha) - height
         )
 
-    def own_quantile(self, sources: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        standard = special.gammaincinv(self.alpha + self._counts[0][sources], probabilities)
+    def draw_alone(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        standard = rng.standard_gamma(self.alpha + self._counts[0][sources])
         return standard / (self.beta + self.size[sources])
 
     def value(self, u: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ class MEMReader(Reader):
         wanted, column = np.unique(source, return_inverse=True)
         theta = self._thetas(wanted)
         if kind == "mean":
-            return theta[..., column]
+            return theta.take(column, axis=-1)
         if isinstance(family, Gaussian):
             sigma = family.draw_sigma(wanted, theta, rng)
             return rng.normal(theta[..., column], sigma[..., column] / np.sqrt(size))
