@@ -58,6 +58,9 @@ def test_the_outcome_is_optional(text, outcome):
         ("np.log(x + 1)", lambda d: np.log1p(d.x)),
         ("I(x > 3)", lambda d: d.x > 3),
         ("I(arm == 'a')", lambda d: d.arm == "a"),
+        ("I((x > 2) + (x > 3) - I(x > 4))", lambda d: 1 * (d.x > 2) + (d.x > 3) - (d.x > 4)),
+        ("I(-(x > 3))", lambda d: -1 * (d.x > 3)),
+        ("C(grade, Sum)", lambda d: 1 * (d.grade == 2) - (d.grade == 3)),
         ("scale(x)", lambda d: (d.x - d.x.mean()) / d.x.std()),
         ("C(arm, Treatment('v0_'))", lambda d: d.arm == "b"),
         ("C(grade) + grade", lambda d: d.grade),
@@ -121,6 +124,9 @@ def test_any_column_name_works(data, name):
         ("y ~ {x + 1}", "does not parse"),
         ("y ~ (1 | arm)", r"cannot have '\|'"),
         ("log(y) ~ x", "left side"),
+        ("y ~ I(print= =1)", "cannot have '='"),
+        ("y ~ log(x, grade)", "one argument"),
+        ("y ~ C(arm, levels=['a', 'b'])", "cannot set levels"),
         ("y ~ y", "both sides"),
         ("y ~ C(x > 3)", "takes a column's name"),
         ("y ~ C()", "takes a column's name"),
@@ -131,6 +137,11 @@ def test_any_column_name_works(data, name):
 def test_bad_formulas_name_the_cause(data, formula, message):
     with pytest.raises(ValueError, match=message):
         learn(formula, data)
+
+
+def test_a_column_named_intercept_is_refused(data):
+    with pytest.raises(ValueError, match="Rename the column"):
+        learn("~ Intercept", data.assign(Intercept=data.x))
 
 
 def test_an_unseen_level_is_named(data):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arguments import require_memory
 from ..tables import Encoding, Label, Table
-from .syntax import ELEMENTWISE, Formula
+from .syntax import AS_NUMBER, ELEMENTWISE, Formula
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,16 @@ class Design:
         blank = cls(formula.text, encodings[0].levels, encodings[1].levels, _to_json({}), [], [])
         spec = blank._evaluate(table).model_spec
         names = [(row.term, name) for row in spec.structure for name in row.columns]
+        terms = [_term_name(formula, term, name) for term, name in names]
+        if "Intercept" in formula.columns or len(set(terms)) < len(terms):
+            raise ValueError(
+                f"A column of the formula {formula.text!r} has the name of another term, such as "
+                "'Intercept'. Rename the column."
+            )
         return replace(
             blank,
             transforms=_to_json(spec.transform_state),
-            terms=[_term_name(formula, term, name) for term, name in names],
+            terms=terms,
             term_columns=[formula.columns_in(str(term)) for term, _ in names],
         )
 
@@ -126,13 +132,26 @@ def _functions() -> dict[str, Any]:
 
     # Uncentred cubic splines span the intercept, and B-splines would refuse a new row out of range.
     natural = with_defaults(transforms.natural_cubic_spline, constraints="center")
-    return {name: getattr(np, name) for name in ELEMENTWISE} | {
+    return {name: partial(_elementwise, name) for name in ELEMENTWISE} | {
+        AS_NUMBER: _as_number,
+        "I": _as_number,
         "factor": transforms.C,
         "bs": with_defaults(transforms.basis_spline, extrapolation="extend"),
         "cc": with_defaults(transforms.cyclic_cubic_spline, constraints="center"),
         "cr": natural,
         "ns": natural,
     }
+
+
+def _as_number(values: Any) -> Any:
+    return values.astype(float) if getattr(values, "dtype", None) == np.bool_ else values
+
+
+def _elementwise(name: str, values: Any, *others: Any) -> Any:
+    """NumPy would take a second argument as the place for its result."""
+    if others:
+        raise ValueError(f"{name}() takes one argument.")
+    return getattr(np, name)(_as_number(values))
 
 
 def _term_name(formula: Formula, term: Any, name: str) -> str:

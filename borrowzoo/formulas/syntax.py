@@ -16,7 +16,10 @@ CATEGORICAL = ("C", "factor")
 STATEFUL = ("bs", "cc", "center", "cr", "ns", "poly", "scale")
 FUNCTIONS = (*ELEMENTWISE, *CATEGORICAL, *STATEFUL, "I", "Sum", "Treatment")
 CONSTANTS = {"True": "True", "TRUE": "True", "False": "False", "FALSE": "False"}
-ALIAS = re.compile(r"\b[vcs]\d+_")
+COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
+# Called on a condition in brackets, so that sums of conditions count, as they do in R.
+AS_NUMBER = "n0_"
+ALIAS = re.compile(r"\b[vcsn]\d+_")
 
 _TOKEN = re.compile(
     r"""\s*(?:
@@ -89,6 +92,11 @@ def _depths(tokens: Iterable[Token]) -> list[int]:
     return depths[1:]
 
 
+def _follows_category(tokens: list[Token], index: int, distance: int) -> bool:
+    """Whether the token is `distance` places into a call of `C`."""
+    return index >= distance and tokens[index - distance] in [("function", f) for f in CATEGORICAL]
+
+
 class Formula:
     """A parsed formula without group terms: `"y ~ a + C(b)"`, `"~ a + b"` or `"a + b"`.
 
@@ -145,7 +153,7 @@ class Formula:
 
         def word(match: re.Match[str]) -> str:
             token = self.aliases.get(match[0], Token("unknown", match[0]))
-            return token.column or token.text
+            return "" if match[0] == AS_NUMBER else token.column or token.text
 
         return ALIAS.sub(word, code)
 
@@ -153,12 +161,23 @@ class Formula:
         token = tokens[index]
         if token.kind == "function":
             return self._function(token.text, tokens[index + 2 : index + 4])
-        if token.text in ("|", "||", "~"):
+        after_keyword = tokens[index - 1].kind == "keyword"
+        if token.text in ("|", "||", "~") or (token.text == "=" and not after_keyword):
             raise ValueError(f"The formula {self.text!r} cannot have {token.text!r} there.")
+        if token == ("keyword", "levels"):
+            raise ValueError(
+                f"The formula {self.text!r} cannot set levels. Choose the reference with "
+                "C(x, Treatment('a')), or order the levels in a pandas categorical."
+            )
+        if token.text == "(" and tokens[index - 1].kind != "function":
+            inside = split_at(tokens[index:], ")")[0][1:]
+            return AS_NUMBER * (len(split_at(inside, *COMPARISONS)) > 1) + "("
+        if token.text in ("Sum", "Treatment") and _follows_category(tokens, index, 4):
+            return token.text
         if token.kind == "string":
             return self._alias("s", token)
         if token.column:
-            forced = index > 1 and tokens[index - 2] in [("function", f) for f in CATEGORICAL]
+            forced = _follows_category(tokens, index, 2)
             return self._alias("c" if forced else "v", Token("quoted", f"`{token.column}`"))
         return "**" if token.text == "^" else CONSTANTS.get(token.text, token.text)
 
