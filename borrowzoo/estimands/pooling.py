@@ -85,10 +85,10 @@ def group_effects(
     """
     state, draws = _read(fit, "group_effects", ("partial", "none"))
     grouping, index = _choose(draws, group, term)
-    name, term, fixed = grouping["name"], grouping["terms"][index], state["fixed"]["terms"]
-    population = np.zeros(draws.count)
-    if term in fixed and not deviations:
-        population = draws.beta[:, fixed.index(term)]
+    name, term = grouping["name"], grouping["terms"][index]
+    # The fixed part, written in the grouping's own terms
+    weights = np.linalg.pinv(state["shared_terms"][name])[:, index]
+    population = draws.beta @ weights * (not deviations)
     own = population + draws.effects(name)[:, :, index].T
     lower, upper = np.quantile(own, INTERVAL, axis=1)
     rows = np.bincount(array(fit, "constant_data", f"level_{name}"))
@@ -144,8 +144,9 @@ def intraclass_correlation(fit: xr.DataTree, group: str | None = None) -> xr.Dat
     """The share of the variance left by the fixed terms that lies between groups.
 
     Varying slopes count at their average over the fitted rows. The residual variance is that of
-    the errors for a continuous outcome; the typical sampling variance under `se=`, which makes this
-    I²; π²/3 on the logit scale; and log(1 + 1/mean + 1/alpha) on the log scale.
+    Gaussian errors; the typical sampling variance under `se=`, which makes this I²; π²/3 on the
+    logit scale; and log(1 + 1/mean + 1/alpha) on the log scale. Student t errors may have no
+    variance, so their inverse information stands in: sigma² (nu + 3) / (nu + 1).
 
     Parameters
     ----------
@@ -182,7 +183,7 @@ def _residual_variance(fit: xr.DataTree, family: str, draws: PooledDraws) -> Any
     typical = 1 / weights[0]
     if len(weights) > 1:
         typical = (len(weights) - 1) * weights.sum() / (weights.sum() ** 2 - (weights**2).sum())
-    tails = draws.shape / np.maximum(draws.shape - 2, 1e-12) if family == "student_t" else 1
+    tails = (draws.shape + 3) / (draws.shape + 1) if family == "student_t" else 1
     return typical * draws.scale**2 * tails
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from ..estimands import pooling as estimands
 from . import style
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 __all__ = ["group_effects", "shrinkage"]
@@ -56,7 +55,7 @@ def shrinkage(fit: xr.DataTree, group: str | None = None, term: str | None = Non
     return figure
 
 
-def _rows_of(table: pd.DataFrame) -> tuple[Figure, Axes, float]:
+def _rows_of(table: pd.DataFrame) -> tuple[Figure, Any, float]:
     """Axes with a row for each group and a line at the population's value, and a marker size."""
     figure, axes = style.figure(size=(7, style.rows_height(len(table))))
     axes.axvline(table.attrs["population"], color=style.GREY, linestyle="--", label="Population")

@@ -9,6 +9,8 @@ import pytest
 from scipy import special, stats
 
 import borrowzoo as bz
+from borrowzoo.kernels.pooling.left_out import integrate_group
+from borrowzoo.kernels.pooling.likelihoods import STUDENT_T, make_outcome
 from borrowzoo.priors import LKJ, HalfNormal, Normal
 from borrowzoo.reader import Reader
 from tests.pooling.hierarchies import HIERARCHIES, default_fit, quick_fit
@@ -106,6 +108,50 @@ def test_a_left_out_study_has_its_marginal_normal_density():
     draw = last_draw(fit)
     marginal = stats.norm(draw["beta"].item(), np.hypot(data.se, float(draw["sd_school"])))
     np.testing.assert_allclose(left_out(fit, "school"), marginal.logpdf(data.y))
+
+
+@pytest.mark.parametrize(
+    ("y", "se", "sd", "nu"),
+    [
+        ([1], 0.01, 1, 3),
+        ([2], 0.02, 1, 4),
+        ([5], 0.1, 1, 4),
+        ([150, 151], 1, 100, 3),
+        ([-10, 10], 1, 10, 3),
+        ([*np.linspace(148, 152, 30), 1e6], 1, 100, 2),
+    ],
+)
+def test_student_t_groups_that_are_precise_distant_or_split(y, se, sd, nu):
+    y, axis, one = np.array(y, float), np.linspace(-8, 8, 32001), np.ones(1)
+    rows = -(nu + 1) / 2 * np.log1p(((y - sd * axis[:, None]) / se) ** 2 / nu)
+    expected = special.logsumexp(rows.sum(axis=1) + special.log_softmax(-0.5 * axis**2))
+    outcome, ones = make_outcome(STUDENT_T, y, np.full(len(y), se)), np.ones((len(y), 1))
+    design = np.zeros((1, len(y))), 0 * ones.astype(int), ones, np.full((1, 1, 1), float(sd))
+    assert integrate_group(outcome, *design, one, nu * one)[0] == pytest.approx(expected, abs=0.05)
+
+
+def test_a_missing_value_code_does_not_upset_a_student_t_fit():
+    data = bz.datasets.sleepstudy()
+    data.loc[5, "Reaction"] = 999999
+    fit = quick_fit(bz.models.PartialPooling(data, HIERARCHIES["sleepstudy"].formula, "student_t"))
+    assert bz.summary(fit).loc["beta[Days]", "mean"] == pytest.approx(10.5, abs=1)
+    assert fit["sample_stats"]["n_steps"].mean() < 32
+    assert bz.estimands.intraclass_correlation(fit).min() > 0.3
+
+
+def test_a_groups_coefficient_includes_the_fixed_terms_that_span_it():
+    data = table(rows=400).assign(gaussian=lambda data: data.gaussian + 100 + 5 * data.h)
+    fit = quick_fit(model("gaussian", "C(h) + (0 + C(h) | g)", data), draws=100, tune=100)
+    found = bz.estimands.group_effects(fit, term="C(h)[2]")["mean"]
+    np.testing.assert_allclose(found, data[data.h == 2].groupby("g").gaussian.mean(), atol=0.7)
+
+
+def test_cbind_of_a_difference_predicts_counts_without_the_outcome():
+    factory = bz.models.PartialPooling(DATA, "cbind(binomial, n - binomial) ~ x", "binomial")
+    fit = quick_fit(factory, draws=4, tune=20)
+    np.testing.assert_allclose(bz.predict(fit, DATA[["x", "n"]]), bz.predict(fit))
+    with pytest.raises(ValueError, match=r"'n'.*number of trials"):
+        bz.predict(fit, DATA[["x"]], "outcome")
 
 
 def test_under_complete_pooling_a_group_scores_the_sum_of_its_rows():

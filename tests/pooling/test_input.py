@@ -41,6 +41,7 @@ def test_formulas_give_these_parameters(terms, names):
     ("left", "right"),
     [
         (("cbind(binomial, n - binomial) ~ x", "binomial"), ("binomial ~ x", "binomial", "n")),
+        (("cbind(binomial, 0 + n - binomial) ~ x", "binomial"), ("binomial ~ x", "binomial", "n")),
         (("log(n) ~ x",), ("log_n ~ x",)),
         (("y ~ x + offset(z) + offset(2 * z)",), ("I(y - 3 * z) ~ x",)),
         (("y ~ (1 | region/h)",), ("y ~ (1 | region) + (1 | region:h)",)),
@@ -52,7 +53,7 @@ def test_two_spellings_give_the_same_draws(left, right):
     np.testing.assert_allclose(first["posterior"]["beta"], second["posterior"]["beta"], rtol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["école primaire", "a/b", "draw", "sample", "term"])
+@pytest.mark.parametrize("name", ["école primaire", "a/b", "draw", "g_raw", "sample", "term"])
 @pytest.mark.parametrize("kind", [int, str, "category"])
 def test_any_name_and_type_of_group_works_and_is_saved(name, kind, tmp_path):
     data = DATA.astype({"g": kind}).rename(columns={"g": name, "x": "âge (ans)", "y": "le poids"})
@@ -78,6 +79,7 @@ def test_any_name_and_type_of_group_works_and_is_saved(name, kind, tmp_path):
         ("y ~ (1 | g) + (x | g)", {}, "Intercept vary by 'g' twice"),
         ("y ~ y + x", {}, "both sides"),
         ("y ~ 0", {}, "nothing to estimate"),
+        ("y ~ offset(2)", {}, "computed from a column"),
         ("y ~ offset(arm)", {}, "one number a row"),
         ("y ~ offset(log(h))", {}, r"'h'.*log\(h\).*infinite"),
         ("y ~ (1 | id)", {}, "'id' has one row.*se="),
@@ -91,7 +93,7 @@ def test_any_name_and_type_of_group_works_and_is_saved(name, kind, tmp_path):
         ("se ~ x", {"family": "negative_binomial"}, "'se'.*whole numbers"),
         ("n ~ x", {"family": "binomial"}, "needs either trials"),
         ("n ~ x", {"family": "binomial", "trials": "binomial"}, "'n'.*exceeds the trials"),
-        ("cbind(n, h - n) ~ x", {"family": "binomial"}, "h - n negative"),
+        ("cbind(n, h - 1) ~ x", {"family": "binomial"}, "h - 1 negative"),
         ("n ~ x", {"trials": "n"}, 'need family="binomial"'),
         ("n ~ x", {"family": "poisson", "se": "se"}, "se= needs"),
         ("y ~ x", {"se": "h"}, "'h'.*must be positive"),
@@ -105,6 +107,13 @@ def test_any_name_and_type_of_group_works_and_is_saved(name, kind, tmp_path):
 def test_bad_input_names_its_cause(formula, options, message):
     with pytest.raises(ValueError, match=message):
         PartialPooling(DATA, formula, **options)
+
+
+def test_a_model_with_no_fixed_terms_is_read():
+    fit = short_fit(PartialPooling(DATA, "y ~ 0 + (1 | g)", pooling="none"))
+    found = bz.estimands.group_effects(fit)["mean"]
+    np.testing.assert_allclose(found, bz.summary(fit)["mean"][:8])
+    np.testing.assert_allclose(bz.predict(fit).mean(["chain", "draw"]), found[DATA.g])
 
 
 def test_a_missing_group_label_is_named():
@@ -133,6 +142,7 @@ def test_the_published_preset_has_the_sources_priors():
 
 
 WEIGHTS = bz.datasets.simulate_weights(0)[0].assign(one=1, female=lambda data: ~data.male)
+WEIGHTS["pair"] = WEIGHTS.index // 2
 
 
 @pytest.mark.parametrize(
@@ -146,6 +156,9 @@ WEIGHTS = bz.datasets.simulate_weights(0)[0].assign(one=1, female=lambda data: ~
         ("height + gdp + country", "partial", "'gdp' and 'country' cannot"),
         ("male + male:gdp + (male | country)", "none", "'male' and 'gdp' cannot.*unpooled effects"),
         ("country + (1 | country)", "partial", "own intercept"),
+        ("(height | pair)", "partial", "'pair' has as many effects as there are rows"),
+        ("(1 | country/gdp)", "partial", "'country' and 'country:gdp' group the rows alike"),
+        ("0 + country + (1 | gdp)", "none", "'country' cannot.*unpooled intercepts"),
         ("height + (1 | one)", "partial", "'one' has one group"),
     ],
 )
@@ -161,6 +174,8 @@ def test_terms_that_cannot_be_told_apart_are_named(terms, pooling, message):
     ("terms", "pooling"),
     [
         ("height * male + I(height^2) + gdp + (1 | country)", "partial"),
+        ("C(male) + (0 + C(male) | country)", "none"),
+        ("0 + C(male) + (1 | country)", "none"),
         ("bs(height, df=5) + country", "partial"),
         ("height + male + (height | country)", "none"),
     ],

@@ -2,19 +2,14 @@
 
 import math
 from functools import cache
-from itertools import product
 
 import numpy as np
 
 from ..jit import kernel
 from .cholesky import colour, factorise
-from .likelihoods import BERNOULLI, BINOMIAL, GAUSSIAN, POISSON, Outcome, row_terms
+from .likelihoods import GAUSSIAN, STUDENT_T, Outcome, row_terms
+from .quadrature import Rule, choose_rule
 from .sparsity import Pattern, find_pattern
-
-HERMITE_NODES = {1: 15, 2: 9, 3: 5}
-SOBOL_NODES = 128
-# With this many events, and as many non-events, a lone effect's integrand is all but Gaussian.
-MANY_EVENTS, FEW_NODES = 10, 5
 
 
 def integrate_group(
@@ -31,35 +26,13 @@ def integrate_group(
     Row i's predictor is eta[draw, i] + slopes[i] @ factors[draw] @ v[columns[i]].
     """
     size = int(columns.max(initial=-1)) + 1
-    events = outcome.y.sum() if outcome.family in (BERNOULLI, BINOMIAL, POISSON) else 0
-    if outcome.family != POISSON:
-        events = min(events, (outcome.size - outcome.y).sum())
-    if outcome.family == GAUSSIAN or size == 0:
-        nodes: int | None = 0  # Laplace's approximation is exact
-    else:
-        nodes = FEW_NODES if size == 1 and events >= MANY_EVENTS else HERMITE_NODES.get(size)
-    return _integrate(outcome, eta, columns, slopes, factors, scale, shape, *_rule(size, nodes))
+    pattern, rule = _dense_pattern(size), choose_rule(outcome, size)
+    return _integrate(outcome, eta, columns, slopes, factors, scale, shape, pattern, rule)
 
 
 @cache
-def _rule(size: int, count: int | None) -> tuple[Pattern | None, np.ndarray, np.ndarray]:
-    """A dense pattern, and nodes and log-weights for the standard normal in `size` dimensions.
-
-    There are `count` nodes in each dimension, or quasi-random ones if it is None.
-    """
-    if count == 0:
-        nodes, weights = np.empty((0, size)), np.empty(0)
-    elif count:
-        points, masses = np.polynomial.hermite_e.hermegauss(count)
-        nodes = np.array(list(product(points, repeat=size)))
-        weights = np.prod(list(product(masses, repeat=size)), axis=1)
-    else:
-        from scipy.stats import qmc
-
-        half = qmc.MultivariateNormalQMC(np.zeros(size), rng=0).random(SOBOL_NODES // 2)
-        nodes, weights = np.concatenate([half, -half]), np.ones(SOBOL_NODES)
-    log_weights = np.log(weights / weights.sum()) + 0.5 * (nodes**2).sum(axis=1)
-    return find_pattern(np.empty((0, 0), int), 0, size + 1, np.inf), nodes, log_weights
+def _dense_pattern(size: int) -> Pattern | None:
+    return find_pattern(np.empty((0, 0), int), 0, size + 1, np.inf)
 
 
 @kernel
@@ -72,10 +45,9 @@ def _integrate(
     scale: np.ndarray,
     shape: np.ndarray,
     pattern: Pattern,
-    nodes: np.ndarray,
-    log_weights: np.ndarray,
+    rule: Rule,
 ) -> np.ndarray:
-    size, width = nodes.shape[1], slopes.shape[1]
+    size, width = rule.nodes.shape[1], slopes.shape[1]
     result, loadings, zero = np.empty(len(eta)), np.empty(slopes.shape), np.zeros(size)
     curvature, mode = np.empty(len(pattern.rows)), np.zeros(size)
     for draw in range(len(eta)):
@@ -84,26 +56,21 @@ def _integrate(
                 loadings[i, b] = 0.0
                 for a in range(b, width):
                     loadings[i, b] += slopes[i, a] * factors[draw, a, b]
-        rows = (outcome, eta[draw], columns, loadings, scale[draw], shape[draw])
-        # Newton's method from the last draw's mode, halving any step that loses ground.
-        best, step, log_root = -np.inf, zero, 0.0
-        for _ in range(200):
-            height = _expand(rows, mode, step, pattern, curvature)
-            if not height >= best:
-                step = 0.5 * step
-                continue
-            best = height
-            for j in range(size):
-                mode[j] += step[j]
-            log_root = factorise(pattern, curvature)
-            if -curvature[-1] < 0.01 or outcome.family == GAUSSIAN:
-                break
-            step = colour(pattern, curvature, zero)
-        total = -np.inf if len(nodes) else best - 0.5 * curvature[-1]
-        for node in range(len(nodes)):
-            step = colour(pattern, curvature, nodes[node])
+        data = (outcome.y, outcome.size, eta[draw], columns, loadings, scale[draw], shape[draw])
+        rows, step = (outcome.family, data), zero
+        if outcome.family == STUDENT_T:  # its tails are too flat to lead a search to the data
+            _expand((np.int64(GAUSSIAN), data), zero, zero, pattern, curvature)
+            factorise(pattern, curvature)
+            mode[:], step = 0.0, colour(pattern, curvature, zero)
+        best, log_root = _climb(rows, mode, step, pattern, curvature)
+        if len(rule.prior_nodes):
+            result[draw] = _sample_mixture(rows, mode, pattern, curvature, log_root, rule)
+            continue
+        total = -np.inf if len(rule.nodes) else best - 0.5 * curvature[-1]
+        for node in range(len(rule.nodes)):
+            step = colour(pattern, curvature, rule.nodes[node])
             height = _expand(rows, mode, step, pattern, curvature[:0])
-            total = np.logaddexp(total, log_weights[node] + height)
+            total = np.logaddexp(total, rule.log_weights[node] + height)
         result[draw] = total - log_root
         if not math.isfinite(result[draw]):
             mode[:] = 0.0
@@ -111,13 +78,61 @@ def _integrate(
 
 
 @kernel
+def _climb(
+    rows: tuple, mode: np.ndarray, step: np.ndarray, pattern: Pattern, curvature: np.ndarray
+) -> tuple[float, float]:
+    """Move `mode` by `step`, then by Newton steps, halving any that loses ground.
+
+    Leaves the factor in `curvature`, and returns the height and the factor's log-determinant.
+    """
+    best, log_root = -np.inf, 0.0
+    for _ in range(200):
+        height = _expand(rows, mode, step, pattern, curvature)
+        if not height >= best:
+            step = 0.5 * step
+            continue
+        best = height
+        for j in range(len(mode)):
+            mode[j] += step[j]
+        log_root = factorise(pattern, curvature)
+        if -curvature[-1] < 0.01 or rows[0] == GAUSSIAN:
+            break
+        step = colour(pattern, curvature, np.zeros(len(mode)))
+    return best, log_root
+
+
+@kernel
+def _sample_mixture(
+    rows: tuple, mode: np.ndarray, pattern: Pattern, factor: np.ndarray, log_root: float, rule: Rule
+) -> float:
+    """The log-integral by importance sampling; densities are relative to (2π)^(-size / 2)."""
+    size, count, total = len(mode), len(rule.nodes), -np.inf
+    freedom, power = size + 1, size + 0.5
+    peak = log_root + math.lgamma(power) - math.lgamma(freedom / 2)
+    peak -= size / 2 * math.log(freedom / 2)
+    for node in range(2 * count):
+        step = colour(pattern, factor, rule.nodes[node % count])
+        if node >= count:
+            for j in range(size):
+                step[j] = rule.prior_nodes[node - count, j] - mode[j]
+        from_mode = from_zero = 0.0
+        for j in range(size):
+            white = 0.0
+            for entry in range(pattern.starts[j], pattern.starts[j + 1]):
+                white += factor[entry] * step[pattern.rows[entry]]
+            from_mode, from_zero = from_mode + white**2, from_zero + (mode[j] + step[j]) ** 2
+        proposal = np.logaddexp(peak - power * math.log1p(from_mode / freedom), -0.5 * from_zero)
+        total = np.logaddexp(total, _expand(rows, mode, step, pattern, factor[:0]) - proposal)
+    return total - math.log(count)
+
+
+@kernel
 def _expand(
     rows: tuple, start: np.ndarray, step: np.ndarray, pattern: Pattern, curvature: np.ndarray
 ) -> float:
     """The log-integrand at start + step; `curvature`, unless empty, gets its Newton system."""
-    outcome, eta, columns, loadings, scale, shape = rows
-    family, y, size, starts = outcome.family, outcome.y, outcome.size, pattern.starts
-    height, wanted = 0.0, len(curvature) > 0
+    family, (y, size, eta, columns, loadings, scale, shape) = rows
+    starts, height, wanted = pattern.starts, 0.0, len(curvature) > 0
     curvature[:] = 0.0
     for j in range(len(start)):
         height -= 0.5 * (start[j] + step[j]) ** 2
@@ -129,6 +144,8 @@ def _expand(
             predictor += loadings[i, a] * (start[columns[i, a]] + step[columns[i, a]])
         value, score, information, _, _ = row_terms(family, y[i], size[i], predictor, scale, shape)
         height += value
+        if family == STUDENT_T and wanted:  # the EM weight, which a distant row has little of
+            information = (shape + 1) / (shape * (scale * size[i]) ** 2 + (y[i] - predictor) ** 2)
         for a in range(columns.shape[1] if wanted else 0):
             j = columns[i, a]
             curvature[starts[j + 1] - 1] += score * loadings[i, a]

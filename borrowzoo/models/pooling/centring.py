@@ -20,7 +20,7 @@ class Centring(NamedTuple):
     units : (term,)
         A rough SD of the effects.
     anchors : (term, fixed term)
-        1 at the coefficient that the effects are centred on.
+        The combination of coefficients that the effects are centred on.
     """
 
     centredness: np.ndarray
@@ -53,7 +53,7 @@ def choose_centring(spec: Specification) -> dict[str, Centring]:
         excess = np.maximum(squares - len(totals) - 3 * np.sqrt(2 * len(totals)), 0)
         signal = excess * information / np.maximum(information.sum(axis=0), 1e-300)
         units = np.array([spec.priors.guesses[name] for name in grouping.element_names("sd")])
-        anchors = spec.layout.shared_terms(grouping) * unclaimed
-        unclaimed = unclaimed - anchors.sum(axis=0)
+        anchors = np.linalg.pinv(spec.shared_terms[grouping.name]).T.round(12) * unclaimed
+        unclaimed = unclaimed * ~anchors.any(axis=0)
         chosen[grouping.name] = Centring(signal / (1 + signal), units, anchors)
     return chosen

@@ -79,7 +79,7 @@ def log_prior(spec: Specification, draws: PooledDraws) -> xr.Dataset:
         name = grouping.name
         if spec.pooling == "none":
             shift = draws.by_term(f"shift_{name}")
-            beta = beta - shift @ spec.layout.shared_terms(grouping)
+            beta = beta - shift @ spec.shared_terms[name]
             effects = draws.effects(name) + shift[:, None]
             add(f"effect_{name}", grouping.element_names("effect"), effects)
             continue

@@ -26,6 +26,7 @@ from .identifiability import (
     aliased_terms,
     check_replication,
     find_confusions,
+    find_thin_groupings,
 )
 from .layout import Layout
 from .priors import choose_priors
@@ -96,12 +97,13 @@ class PartialPooling(Factory):
         preset: str | None = None,
         missing: str = "raise",
     ) -> None:
-        self.formula, self.trials, self.se = formula, trials, se
         self.family = one_of("family", family, FAMILIES)
         self.pooling = one_of("pooling", pooling, ["partial", "none", "complete"])
         self.preset = one_of("preset", preset, [None, "published"])
         parsed, chosen = MixedFormula(formula), FAMILIES[family]
         check_arguments(family, parsed, trials, se)
+        trials = parsed.trials or trials
+        self.formula, self.trials, self.se = formula, trials, se
         if preset and not chosen.is_continuous:
             raise ValueError(
                 f'preset="published" is for weights in pounds, not a {family} outcome.'
@@ -124,6 +126,9 @@ class PartialPooling(Factory):
         self._scale = chosen.scale_of(parsed)
         self._arrays = as_mixed_model(self._spec)
         self._confusions = find_confusions(layout, rows, pooling)
+        if pooling == "partial":
+            one_trial = chosen.link == "logit" and outcome.size.max() == 1
+            self._confusions += find_thin_groupings(layout, rows, has_sigma or one_trial)
         if self._confusions:
             warnings.warn(" ".join(self._confusions), IdentifiabilityWarning, stacklevel=3)
 
@@ -162,8 +167,8 @@ class PartialPooling(Factory):
             from .graph import graph_log_prior
 
             fit["log_prior"] = graph_log_prior(spec, self.build(), fit)
-        kept = posterior[[name for name in posterior if not str(name).endswith("_raw")]]
-        fit["posterior"] = xr.DataTree(kept)
+        kept = [name for name in posterior if name in spec.dims or not str(name).endswith("_raw")]
+        fit["posterior"] = xr.DataTree(posterior[kept])
         for name, group in data_groups(spec, draws, self._row_labels).items():
             fit[name] = group
 
@@ -196,6 +201,7 @@ class PartialPooling(Factory):
             "se": self.se,
             "pooling": self.pooling,
             "scale": self._scale,
+            "shared_terms": {name: each.tolist() for name, each in spec.shared_terms.items()},
             "confusions": self._confusions,
             "unpooled_priors": {
                 name: [prior.mu, prior.sigma]

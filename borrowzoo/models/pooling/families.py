@@ -111,7 +111,9 @@ FAMILIES = {
 
 def check_arguments(family: str, formula: MixedFormula, trials: Any, se: Any) -> None:
     """Refuse `trials`, `se` or a left side that does not go with the family."""
-    sources_of_trials = (trials is not None) + isinstance(formula.outcome, tuple)
+    sources_of_trials = (trials is not None) + bool(
+        formula.trials or isinstance(formula.outcome, tuple)
+    )
     if family == "binomial" and sources_of_trials != 1:
         raise ValueError(
             'family="binomial" needs either trials="column" or cbind(successes, failures) on the '

@@ -20,6 +20,8 @@ class MixedFormula:
     ----------
     outcome : str, Formula or tuple of Formula
         A column; an expression such as `log(y)`; or the successes and failures of `cbind`.
+    trials : str or None
+        The n of `cbind(y, n - y)`, whose outcome is then y.
     fixed : Formula
     offset : Formula or None
     group_terms : list of GroupTerm
@@ -31,6 +33,7 @@ class MixedFormula:
         if len(sides) != 2 or not sides[0] or sides[1][-1].text in "~+-":
             raise self._error('write it as "outcome ~ x + (1 | group)"')
         self.outcome_text = _written(sides[0])
+        self.trials: str | None = None
         self.outcome = self._outcome(sides[0])
         self.outcome_columns = _columns(sides[0])
         self.group_terms: list[GroupTerm] = []
@@ -58,7 +61,12 @@ class MixedFormula:
         if not _columns(tokens):
             raise self._error("its left side names no column")
         if (inside := _inside(tokens, "cbind")) and len(halves := split_at(inside, ",")) == 2:
-            return _expression(_written(halves[0])), _expression(_written(halves[1][1:]))
+            successes, failures = halves[0], halves[1][1:]
+            if len(successes) == 1 and failures[1:] == [("symbol", "-"), *successes]:
+                self.trials = failures[0].column
+            if self.trials:
+                return self._outcome(successes)
+            return _expression(_written(successes)), _expression(_written(failures))
         return _expression(_written(tokens))
 
     def _group_terms(self, effects: list[Token], rest: list[Token]) -> list[GroupTerm]:
@@ -91,7 +99,10 @@ def _columns(tokens: list[Token]) -> list[str]:
 
 
 def _expression(arithmetic: str) -> Formula:
-    return Formula(f"0 + I({arithmetic})")
+    formula = Formula(f"0 + I({arithmetic})")
+    if not formula.columns:
+        raise ValueError(f"{arithmetic} in the formula must be computed from a column.")
+    return formula
 
 
 def _inside(tokens: list[Token], function: str | None = None) -> list[Token]:

@@ -1,5 +1,7 @@
 """Finds, before sampling, the terms that the data cannot tell apart."""
 
+from itertools import combinations
+
 import numpy as np
 
 from ...formulas import Design
@@ -32,10 +34,28 @@ def find_confusions(layout: Layout, rows: Rows, pooling: str) -> list[str]:
     ]
     for grouping in layout.groupings if pooling != "complete" else []:
         if pooling == "none":
-            within = within_groups(rows.design, grouping, rows)
-            messages += _absorbed_by_groups(fixed, grouping, rows.design, within, exact)
+            messages += _absorbed_by_groups(layout, grouping, rows, exact)
         elif INTERCEPT in grouping.terms:
             messages += _spanning_groups(fixed, grouping, rows)
+    return messages
+
+
+def find_thin_groupings(layout: Layout, rows: Rows, needs_replicates: bool) -> list[str]:
+    """Groupings whose SDs the data cannot tell from the residual's, or from each other's."""
+    count = len(rows.offset)
+    messages = [
+        f"{each.name!r} has as many effects as there are rows ({count:,}), so their SDs cannot be "
+        "told apart from the noise of single rows, and will follow the priors. Let fewer vary."
+        for each in layout.groupings
+        if needs_replicates and len(each.members) * len(each.terms) >= count
+    ]
+    for a, b in combinations(layout.groupings, 2):
+        alike = len(a.members) == len(b.members) and rows.is_nested(a.name, b.name)
+        if alike and set(a.terms) & set(b.terms):
+            messages.append(
+                f"{a.name!r} and {b.name!r} group the rows alike, so their SDs cannot be told "
+                "apart. Remove one."
+            )
     return messages
 
 
@@ -119,10 +139,15 @@ def _nearly_aliased(fixed: Design, design: np.ndarray) -> list[set[int]]:
 
 
 def _absorbed_by_groups(
-    fixed: Design, grouping: Grouping, design: np.ndarray, within: np.ndarray, aliased: set[int]
+    layout: Layout, grouping: Grouping, rows: Rows, aliased: set[int]
 ) -> list[str]:
-    others = [i for i, term in enumerate(fixed.terms) if term not in (INTERCEPT, *grouping.terms)]
-    others = [i for i in others if i not in aliased]
+    fixed, design = layout.fixed, rows.design
+    within = within_groups(design, grouping, rows)
+    others = [i for i, term in enumerate(fixed.terms) if term != INTERCEPT and i not in aliased]
+    averages: list[int] = []  # each shared term leaves one coefficient, as the groups' average
+    for weights in layout.shared_terms(grouping, rows):
+        averages += [i for i in np.flatnonzero(weights).tolist() if i not in averages][:1]
+    others = [i for i in others if i not in averages]
     absorbed = {i for i in others if np.mean(within[:, i] ** 2) < UNEXPLAINED * design[:, i].var()}
     others = [i for i in others if i not in absorbed]
     absorbed |= {others[i] for i in aliased_terms(within[:, others])}

@@ -134,6 +134,12 @@ class Rows:
             first += width * len(present)
         return np.hstack(columns), np.hstack(slopes)
 
+    def is_nested(self, inner: str, outer: str) -> bool:
+        """Whether each level of one grouping lies within one level of another."""
+        parent = np.empty(self.levels[inner].max() + 1, int)
+        parent[self.levels[inner]] = self.levels[outer]
+        return bool((parent[self.levels[inner]] == self.levels[outer]).all())
+
     def take(self, rows: np.ndarray) -> "Rows":
         """Only these rows."""
         levels = {name: values[rows] for name, values in self.levels.items()}
@@ -191,10 +197,20 @@ class Layout:
             coords[f"{grouping.name}_pair"] = [f"{terms[a]}, {terms[b]}" for a, b in grouping.pairs]
         return {dim: labels for dim, labels in coords.items() if labels}
 
-    def shared_terms(self, grouping: Grouping) -> np.ndarray:
-        """(group term, fixed term): 1 where they are the same term."""
-        same = [[float(own == term) for term in self.fixed.terms] for own in grouping.terms]
-        return np.array(same)
+    def shared_terms(self, grouping: Grouping, rows: Rows) -> np.ndarray:
+        """(group term, fixed term): the combination of fixed terms that equals each, or zeros.
+
+        In `y ~ f + (0 + f | g)`, for one, the group term f[b] is the fixed term f[T.b].
+        """
+        shared = np.array([[float(own == t) for t in self.fixed.terms] for own in grouping.terms])
+        for weights, slope in zip(shared, rows.slopes[grouping.name].T):
+            if not weights.any():
+                lengths = np.linalg.norm(rows.design, axis=0).clip(1e-300)
+                found = np.linalg.lstsq(rows.design / lengths, slope)[0]
+                noise = 1e-9 * np.linalg.norm(slope)
+                if np.linalg.norm(rows.design @ (found / lengths) - slope) < noise:
+                    weights[:] = found * (abs(found) > noise) / lengths
+        return shared
 
     def rows(self, table: Table) -> Rows:
         return Rows(

@@ -26,6 +26,7 @@ WIDTH = 2.5  # of a coefficient's prior, in SDs of the outcome per SD of the pre
 INTERCEPT_PRIOR = f"beta[{INTERCEPT}]"
 SHAPE_PRIORS: dict[str, Prior] = {"nu": Gamma(2, 0.1), "alpha": LogNormal(1, 2)}
 SHAPE_GUESS = 5.0
+OUTLYING = 25  # interquartile ranges
 WHOLE_LINE = (densities.FLAT, densities.NORMAL, densities.STUDENT_T)
 
 
@@ -156,7 +157,11 @@ def centre_and_spread(
     if family.link == "log":
         return np.log(y.sum() + 0.5) - np.logaddexp.reduce(offset), 1.0
     known_noise = 0.0 if has_sigma else np.mean(size**2)
-    return np.mean(y - offset), np.sqrt(np.var(y - offset) + known_noise) or 1.0
+    y = y - offset
+    lower, upper = np.quantile(y, [0.25, 0.75])
+    if family.shape_name and upper > lower:  # a t is chosen for its outliers: bound their say
+        y = y.clip(lower - OUTLYING * (upper - lower), upper + OUTLYING * (upper - lower))
+    return y.mean(), np.sqrt(y.var() + known_noise) or 1.0
 
 
 def _per_unit(design: np.ndarray) -> np.ndarray:

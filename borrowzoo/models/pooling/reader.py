@@ -125,7 +125,7 @@ class PoolingReader(Reader):
         own = {
             each.name: self._new_group_distribution(each)
             for each in self.groupings
-            if _is_nested(self.rows.levels[each.name], levels)
+            if self.rows.is_nested(each.name, left_out.name)
         }
         kept = {g.name: self.draws.effects(g.name) for g in self.groupings if g.name not in own}
         scores = score_groups(self.rows, self.outcome, self.draws, levels, kept, own)
@@ -139,8 +139,14 @@ class PoolingReader(Reader):
         formula = MixedFormula(self.state["formula"])
         trials, se = self.state["trials"], self.state["se"]
         sizes = size_columns(formula, trials, se)
-        if kind == "mean" and (se or not set(map(key, sizes)) <= set(map(key, data.columns))):
+        absent = [column for column in sizes if key(column) not in map(key, data.columns)]
+        if kind == "mean" and (se or absent):
             sizes = []
+        elif absent:
+            raise ValueError(
+                f'new_data has no column {absent[0]!r}, from which kind="outcome" takes each '
+                f"row's {'standard error' if se else 'number of trials'}."
+            )
         table = Table(data, [*layout.columns, *sizes], name="new_data", keep_rows=True)
         size = read_size(formula, table, trials, se) if sizes else np.ones(len(table))
         return layout.rows(table), size
@@ -183,10 +189,3 @@ class PoolingReader(Reader):
         )
         ratio = np.median(observed) / np.median(expected)
         return ratio if ratio > OVERDISPERSED and (observed > expected).all() else None
-
-
-def _is_nested(inner: np.ndarray, outer: np.ndarray) -> bool:
-    """Whether each inner level lies within one outer level."""
-    parent = np.empty(inner.max() + 1, int)
-    parent[inner] = outer
-    return bool((parent[inner] == outer).all())

@@ -35,6 +35,11 @@ class Specification:
         slopes = {g.name: rows.slopes[g.name] - centres[f"sd_{g.name}"] for g in self.groupings}
         return Rows(rows.design - centres["beta"], rows.offset, rows.levels, slopes)
 
+    @cached_property
+    def shared_terms(self) -> dict[str, np.ndarray]:
+        """`Layout.shared_terms` of each grouping."""
+        return {each.name: self.layout.shared_terms(each, self.rows) for each in self.groupings}
+
     @property
     def coefficient_names(self) -> list[str]:
         return [f"beta[{term}]" for term in self.layout.fixed.terms]
@@ -67,8 +72,8 @@ class Specification:
         for grouping in self.groupings:
             name, effect = grouping.name, effects[grouping.name]
             if self.pooling == "none":
-                shared = self.layout.shared_terms(grouping)
-                shift = effect.mean(axis=-2) * shared.sum(axis=1)
+                shared = self.shared_terms[name]
+                shift = effect.mean(axis=-2) * shared.any(axis=1)
                 effect = effect - shift[..., None, :]
                 variables["beta"] = variables["beta"] + shift @ shared
                 variables[f"shift_{name}"] = _squeezed(shift, grouping)

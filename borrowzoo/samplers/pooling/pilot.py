@@ -43,15 +43,17 @@ def run_pilot(model: MixedModel) -> Pilot:
     variances, outcome = model.variances, model.outcome
     chart = starting_chart(variances, model.guesses)
     values = constrain(variances, chart, np.zeros(len(model.guesses)))[0]
-    eta = _saturated_predictor(outcome)
+    eta = _starting_predictor(model)
     prior = _normal_prior(model.coefficient_priors, None)
     weights, response = _working_data(model, eta, values)
-    predictor = _orthonormal_predictor(model, weights / values[variances.scale] ** 2, eta, prior)
+    predictor = _orthonormal_predictor(
+        model, weights / values[variances.scale] ** 2, response, prior
+    )
     for _ in range(ROUNDS):
         gaussian = _gaussian_model(model, predictor, weights, response, prior)
         density = partial(integrated, gaussian, variances)
-        chart = mode_of(density, chart)
-        shape, values = values[variances.shape], constrain(variances, chart, 0 * chart.centre)[0]
+        chart, before = mode_of(density, chart), values
+        values = constrain(variances, chart, 0 * chart.centre)[0]
         if model.is_gaussian:
             break
         factor = factorise_at(gaussian, variances, values)[0]
@@ -59,28 +61,42 @@ def run_pilot(model: MixedModel) -> Pilot:
         step = linear_predictor(predictor, unknowns) - eta
         if outcome.family > likelihoods.STUDENT_T:
             step = step.clip(-LONGEST_LINK_STEP, LONGEST_LINK_STEP)
-        eta = eta + step
+        eta, scale = eta + step, values[variances.scale]
         if variances.shape < len(model.guesses):
-            shape = values[variances.shape] = _best_shape(model, eta, values)
-        if np.max(step**2 * weights) < (SETTLED * values[variances.scale]) ** 2:
+            values[variances.shape] = _best_shape(model, eta, values)
+        moves = np.sqrt(np.max(step**2 * weights)), abs(scale - before[variances.scale])
+        if max(moves) < SETTLED * scale:
             break
         tail = unknowns[model.unknowns - len(predictor.origin) : -1]
         prior = _normal_prior(model.coefficient_priors, predictor.origin + predictor.basis @ tail)
         weights, response = _working_data(model, eta, values)
-    values[variances.shape] = shape
+    if outcome.family == likelihoods.STUDENT_T:  # the weights of EM overstate the information
+        gaussian = _gaussian_model(model, predictor, *_scoring_data(model, eta, values), prior)
     return Pilot(gaussian, chart_around(density, variances, values, len(eta)), predictor)
 
 
-def _saturated_predictor(outcome: likelihoods.Outcome) -> np.ndarray:
-    """The link of each outcome, moved off the boundary: where a GLM's fit starts."""
+def _starting_predictor(model: MixedModel) -> np.ndarray:
+    """The median of a continuous outcome; otherwise each outcome's link, moved off the boundary."""
+    outcome = model.outcome
     if outcome.family <= likelihoods.STUDENT_T:
-        return outcome.y
+        return model.offset + np.median(outcome.y - model.offset)
     if outcome.family <= likelihoods.BINOMIAL:
         return np.log((outcome.y + 0.5) / (outcome.size - outcome.y + 0.5))
     return np.log(outcome.y + 0.5)
 
 
 def _working_data(
+    model: MixedModel, eta: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """EM for a t, as scoring takes a gross outlier for an exact fit and collapses the scale."""
+    outcome = model.outcome
+    if outcome.family != likelihoods.STUDENT_T:
+        return _scoring_data(model, eta, values)
+    scale, nu = values[model.variances.scale], values[model.variances.shape]
+    return (nu + 1) / (nu * outcome.size**2 + ((outcome.y - eta) / scale) ** 2), outcome.y
+
+
+def _scoring_data(
     model: MixedModel, eta: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weights at unit scale, and responses, of the Gaussian that matches the likelihood at η."""
@@ -105,12 +121,12 @@ def _normal_prior(priors: np.ndarray, at: np.ndarray | None) -> tuple[np.ndarray
 
 
 def _orthonormal_predictor(
-    model: MixedModel, weights: np.ndarray, eta: np.ndarray, prior: tuple[np.ndarray, np.ndarray]
+    model: MixedModel, weights: np.ndarray, y: np.ndarray, prior: tuple[np.ndarray, np.ndarray]
 ) -> Predictor:
     """Centre and rotate the coefficients, since cross-products square the design's condition."""
     means, precisions = prior
     terms = len(means)
-    data = np.column_stack([model.design, eta - model.offset]) * np.sqrt(weights)[:, None]
+    data = np.column_stack([model.design, y - model.offset]) * np.sqrt(weights)[:, None]
     pseudo_data = np.column_stack([np.eye(terms), means]) * np.sqrt(precisions)[:, None]
     triangle = np.linalg.qr(np.vstack([data, pseudo_data]), mode="r")
     basis = np.linalg.inv(triangle[:terms, :terms])
@@ -147,7 +163,8 @@ def _gaussian_model(
 def _best_shape(model: MixedModel, eta: np.ndarray, values: np.ndarray) -> float:
     """The best of a grid; the Gaussian model says nothing of the family's shape."""
     scale, prior = values[model.variances.scale], model.variances.priors[model.variances.shape]
-    grid = model.guesses[model.variances.shape] * np.geomspace(0.01, 100, 25)
+    least = 0.3 if model.outcome.family == likelihoods.STUDENT_T else 0.01
+    grid = model.guesses[model.variances.shape] * np.geomspace(least, 100, 25)
     heights = [
         likelihoods.total_and_scores(model.outcome, eta.copy(), scale, shape)[0]
         + densities.log_density(prior, shape)[0]
