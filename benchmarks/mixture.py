@@ -96,7 +96,7 @@ def designs(seed):
 def people(path, seed):
     simulate = partial(daynamica.simulate, rows=daynamica.read(path))
     models = {"none": none, "RBF": rbf, "SourceMixture": mixture}
-    _, table = compare(simulate, models, 5, seed, emotion=daynamica.EMOTIONS, values=[5, 10])
+    _, table = compare(simulate, models, 4, seed, emotion=daynamica.EMOTIONS, values=[5, 10])
     print(table.unstack(sort=False).round(3))
     (error, coverage), theirs = (
         table.xs(model, level="model").mean() for model in ["SourceMixture", "RBF"]

@@ -88,6 +88,18 @@ def test_an_outlier_keeps_its_own_mean_and_a_noisy_source_its_own_sd():
     assert sigma[..., 0].mean() > 3 > 1.3 > sigma[..., 1].mean()
 
 
+@pytest.mark.parametrize(("shift", "factor"), [(0, 1000), (1000, 1)])
+def test_one_source_in_other_units_hardly_moves_the_rest(shift, factor):
+    data = table(1 + 0.4 * NOISE[0, :13])
+    rest = bz.summary(sample(data[data["source"] < 12]))
+    data.loc[data["source"] == 12, "y"] = shift + factor * data["y"]
+    fit = sample(data)
+    summary = bz.summary(fit).iloc[:12]
+    assert (abs(summary["mean"] - rest["mean"]) < rest["sd"]).all()
+    assert summary["sd"].mean() == pytest.approx(rest["sd"].mean(), rel=0.2)
+    assert ("Check its units" in repr(bz.diagnose(fit, quiet=True))) == (factor > 1)
+
+
 def test_skew_is_seen_only_where_it_is():
     rng, source = np.random.default_rng(0), np.repeat(np.arange(40), 8)
     normal = [Outcomes.of(rng.normal(size=320), source).skew_of_means() for _ in range(200)]
@@ -188,6 +200,7 @@ def test_a_prior_of_the_users_own_switches_to_pymc():
         (table(np.zeros(101), 2, id=[f"s{h}" for h in range(101)]), {}, "101 from 'id'"),
         (SMALL, {"structures": {"clusters": 1}}, "tight clusters"),
         (SMALL, {"structures": {"regression": 0}}, "above 0"),
+        (SMALL.assign(y=SMALL["y"] * 1e200), {}, "units"),
         (SMALL, {"clusters": 200}, "at most 50"),
         (SMALL, {"variance_df": [2]}, "variance_df"),
         (SMALL, {"known_sd": 1, "typical_sd": 1}, "leave out"),

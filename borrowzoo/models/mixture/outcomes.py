@@ -1,6 +1,7 @@
 """What the outcomes say about each source, and about the scales that the defaults need."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -20,13 +21,23 @@ class Outcomes:
 
     @classmethod
     def of(cls, values: np.ndarray, source: np.ndarray) -> Self:
+        if np.ptp(values) > 1e100 or 0 < np.ptp(values) < 1e-100:
+            raise ValueError("The outcome is too large or too small to square. Change its units.")
         count, mean, variance = source_statistics(values, source)[:3]
         return cls(values, source, count, mean, variance * (count - 1))
+
+    @cached_property
+    def wild(self) -> np.ndarray:
+        """Which sources have over ten times the usual SD, and so may set no default's scale."""
+        variance = self.squares / np.maximum(self.count - 1, 1)
+        if not variance.any():
+            return variance > 0
+        return variance > 100 * np.quantile(variance[variance > 0], 0.5, method="higher")
 
     @property
     def df(self) -> int:
         """The pooled variance's degrees of freedom."""
-        return len(self.values) - len(self.count)
+        return int((self.count - 1)[~self.wild].sum())
 
     def pooled_sd(self) -> float:
         """The root of a common variance's posterior mean, which allows for few rows."""
@@ -34,7 +45,7 @@ class Outcomes:
             raise ValueError(
                 "The outcome varies within no source, so its SD cannot be estimated. Pass known_sd."
             )
-        return float(np.sqrt(self.squares.sum() / max(self.df - 2, self.df / 2)))
+        return float(np.sqrt(self.squares[~self.wild].sum() / max(self.df - 2, self.df / 2)))
 
     def skew_of_means(self) -> float:
         """The squared skewness of a typical source's sample mean, as far as it is beyond doubt.

@@ -33,6 +33,9 @@ class MixtureReader(Reader):
         if (df := self.state["pooled_df"]) is not None and df < FEW_DF:
             what = f"The SD within sources rests on only {df} degrees of freedom."
             findings.append(Finding(what, "If you know it, pass known_sd or typical_sd."))
+        if wild := self.state["wild"]:
+            what = f"Source {listed(wild)} has over ten times the usual SD."
+            findings.append(Finding(what, "Check its units.", is_problem=False))
         if constant := self.state["mixture"]["constant"]:
             what = f"Every source has the same {listed(constant)}, which was left out."
             findings.append(Finding(what, is_problem=False))

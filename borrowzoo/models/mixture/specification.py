@@ -60,12 +60,14 @@ class Specification:
         skew = outcomes.skew_of_means()
         sd, dfs = _variances(outcomes, skew, known_sd, typical_sd, variance_df)
         error = sd / np.sqrt(np.median(outcomes.count))  # of a typical source's sample mean
-        scale = max(outcomes.mean.std(ddof=1), error)
+        means = outcomes.mean[~outcomes.wild]
+        scale = max(means.std(ddof=1), error)
         defaults: dict[str, Prior] = {
-            "centre": Normal(outcomes.mean.mean(), 2.5 * np.hypot(scale, sd)),
+            "centre": Normal(means.mean(), 2.5 * np.hypot(scale, sd)),
             "slope": Normal(0, 0.6 * scale),
             "separation": LogNormal(np.log(1.25 * scale), 0.6),
-            "spread": LogNormal(np.log(error * scale) / 2, 0.8),
+            # Far-apart clusters must not make a modest spread within them look implausible.
+            "spread": LogNormal(np.log(min(np.sqrt(error * scale), 2 * error)), 0.8),
         }
         if whole_number("clusters", clusters) > MAX_CLUSTERS:
             raise ValueError(f"clusters must be at most {MAX_CLUSTERS}, not {clusters}.")
