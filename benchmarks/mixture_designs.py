@@ -1,6 +1,6 @@
 """Designs beyond Simulation I. Each returns columns source, y, x1, x2, ... and the true means.
 
-None of them was used to choose SourceMixture's defaults.
+Only `loose_clusters` was used to choose SourceMixture's defaults.
 """
 
 import numpy as np
@@ -55,6 +55,11 @@ def outlier(rng):
     return data, {"theta[0]": truth["theta[0]"]}
 
 
+def loose_clusters(rng):
+    """12 sources in two distant clusters, within which they differ by about a standard error."""
+    return _table(rng, rng.normal(5 * (np.arange(12) % 2), 0.35), rng.normal(size=(1, 12)))
+
+
 def schools(rng):
     """8 pupils from each of 30 London schools; the truth is the mean of all their pupils."""
     pupils = bz.datasets.exam().groupby("school").filter(lambda school: len(school) >= 40)
@@ -65,7 +70,5 @@ def schools(rng):
     return data, {f"theta[{name}]": mean for name, mean in by_school["normexam"].mean().items()}
 
 
-DESIGNS = {
-    design.__name__: design
-    for design in [three_clusters, category, curve, far_apart, unequal_sds, outlier, schools]
-}
+_ALL = [three_clusters, category, curve, far_apart, unequal_sds, outlier, loose_clusters, schools]
+DESIGNS = {design.__name__: design for design in _ALL}

@@ -70,6 +70,7 @@ def draw_prior(rng, draws, sources):
         "spread": spread[:, 0],
         "variance_df": df[:, 0],
         "sigma": np.sqrt((df - 2) / rng.chisquare(df, (draws, sources))),
+        "deviation": deviation,
         "rest": centre + offset[own] + deviation,
     }
 

@@ -42,12 +42,13 @@ def exceedance(fit: xr.DataTree, null_rate: float | Mapping[Any, float] | pd.Ser
 def pairwise_probabilities(fit: xr.DataTree) -> pd.DataFrame:
     """The square table of posterior probabilities that two sources are exchangeable.
 
-    For a `BasketMEM` or a `SourceMixture`.
+    For a `BasketMEM` they then share a rate. For a `SourceMixture` they are in one cluster, which
+    may be tight or very loose; a structure without clusters has all sources in one.
     """
     record = read_record(fit)
     if not {"basket", "mixture"} & set(record["state"]):
         raise TypeError(f"A {record['model']} fit has no symmetric table of pairs.")
-    return _square(fit, "posterior")
+    return _square(fit, "posterior" if "basket" in record["state"] else "same_cluster")
 
 
 def modal_matrix(fit: xr.DataTree) -> pd.DataFrame:

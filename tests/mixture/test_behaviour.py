@@ -68,7 +68,7 @@ def test_it_finds_a_regression_and_predicts_along_it():
     )
     with pytest.raises(ValueError, match=r"new source 100.*no column 'x'"):
         bz.predict(fit, new.drop(columns="x"))
-    with pytest.raises(ValueError, match="varies within source 100"):
+    with pytest.raises(ValueError, match="varies within a source"):
         bz.predict(fit, new.assign(source=100))
 
 
@@ -98,6 +98,24 @@ def test_one_source_in_other_units_hardly_moves_the_rest(shift, factor):
     assert (abs(summary["mean"] - rest["mean"]) < rest["sd"]).all()
     assert summary["sd"].mean() == pytest.approx(rest["sd"].mean(), rel=0.2)
     assert ("Check its units" in repr(bz.diagnose(fit, quiet=True))) == (factor > 1)
+
+
+def test_one_mistyped_value_hardly_widens_the_other_sources():
+    data = table(2 * NOISE[0, :11])
+    before = bz.summary(sample(data))["sd"]
+    data.loc[0, "y"] = 29
+    assert (bz.summary(sample(data))["sd"] / before).iloc[1:].mean() < 1.3
+
+
+def test_sources_that_keep_their_own_means_borrow_nothing():
+    fit = sample(table(np.linspace(-10, 10, 12), 50))
+    assert bz.estimands.borrowing(fit)["posterior"].max() < 0.02
+    assert bz.estimands.borrowing(sample(table(np.zeros(12))))["posterior"].mean() > 0.75
+
+
+def test_a_new_source_may_have_a_level_that_looks_like_a_number():
+    fit = sample(table(NOISE[0, :8], stage=["2", "2a", "2b", "3c"] * 2))
+    assert np.isfinite(bz.predict(fit, pd.DataFrame({"source": [99], "stage": ["2"]}))).all()
 
 
 def test_skew_is_seen_only_where_it_is():
@@ -153,9 +171,11 @@ def test_characteristics_as_a_frame_constant_or_absent():
     assert np.isfinite(bz.predict(bare, pd.DataFrame({"source": [0, 50]}), "outcome")).all()
 
 
-def test_a_two_valued_number_is_a_category_whatever_its_values():
-    fits = [sample(SMALL.assign(x=np.where(SMALL["x"] > 1.5, *pair))) for pair in [(1, 0), (9, 5)]]
-    np.testing.assert_allclose(*(fit["posterior"]["theta"] for fit in fits))
+def test_two_values_are_coded_alike_whatever_they_are():
+    pairs = [(1, 0), (9, 5), ("yes", "no"), ("urban", "rural")]
+    fits = [sample(SMALL.assign(x=np.where(SMALL["x"] > 1.5, *pair))) for pair in pairs]
+    for fit in fits[1:]:
+        np.testing.assert_allclose(fit["posterior"]["theta"], fits[0]["posterior"]["theta"])
     assert fits[0]["constant_data"]["level"].shape == (9, 1)
 
 
@@ -188,7 +208,7 @@ def test_a_prior_of_the_users_own_switches_to_pymc():
     error = ours["sd"] * np.sqrt(1 / ours["ess"] + 1 / theirs["ess"])
     assert (abs(ours["mean"] - theirs["mean"]) < 4 * error).all()
     assert set(fit["log_prior"].data_vars) == set(fast["log_prior"].data_vars)
-    assert (bz.estimands.borrowing(fit) == 1).all(axis=None)
+    np.testing.assert_allclose(*map(bz.estimands.borrowing, (fit, fast)), atol=0.03)
 
 
 @pytest.mark.parametrize(

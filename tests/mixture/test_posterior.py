@@ -174,9 +174,14 @@ def test_the_log_likelihood_is_each_rows_normal_density(fit):
     np.testing.assert_allclose(fit["log_likelihood"]["outcome"][1, 5], expected)
 
 
-def test_borrowing_is_the_chance_of_sharing_a_cluster_that_matters(fit, prior):
-    together = (prior["membership"][:, 0] == prior["membership"][:, 3]) | (prior["clustered"] == 0)
-    mean, error = weighted(together, prior["logs"])
-    pair = bz.estimands.borrowing(fit).loc[(0, 3)]
-    assert pair["prior"] == pytest.approx(together.mean(), abs=0.003)
-    assert pair["posterior"] == pytest.approx(mean, abs=4 * np.hypot(error, 0.005))
+def test_borrowing_is_the_weight_on_a_shared_cluster(fit, prior):
+    together = (prior["membership"][:, 2] == prior["membership"][:, 3]) | (prior["clustered"] == 0)
+    tau = np.where(prior["continuous"], prior["spread"], generative.TIGHT_SPREAD)
+    noise = prior["sigma"][:, 2] ** 2 / 2
+    weight = noise / (noise + (4 * tau**2 + prior["deviation"][:, 2] ** 2) / 5)
+    pair = bz.estimands.borrowing(fit).loc[(2, 3)]
+    assert pair["prior"] == pytest.approx((together / (1 + 2 * tau**2)).mean(), abs=0.003)
+    same = bz.estimands.pairwise_probabilities(fit).loc[2, 3]
+    for ours, values in [(pair["posterior"], together * weight), (same, together)]:
+        mean, error = weighted(values, prior["logs"])
+        assert ours == pytest.approx(mean, abs=4 * np.hypot(error, 0.004))

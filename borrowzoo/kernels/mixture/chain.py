@@ -19,7 +19,9 @@ def start(sources: Sources, priors: Priors, rng: np.random.Generator) -> State:
     then compete before the tails and variances adapt to whichever is current.
     """
     state = _blank(sources, priors)
-    scales = (_mode(prior, priors.tight_spread) for prior in (priors.separation, priors.spread))
+    scales = (
+        prior_mode(prior, priors.tight_spread) for prior in (priors.separation, priors.spread)
+    )
     state.scalars[0] = (STRUCTURES["tight clusters"], 0, sources.mean.mean(), *scales)
     state.cluster[:] = rng.integers(priors.clusters, size=len(state.cluster))
     for _ in range(20):
@@ -52,7 +54,7 @@ def _blank(sources: Sources, priors: Priors) -> State:
     )
 
 
-def _mode(prior: np.ndarray, near: float) -> float:
+def prior_mode(prior: np.ndarray, near: float) -> float:
     """Roughly where the log of a variable with this prior is most probable."""
     if prior[0] == UNIFORM:  # which may be narrower than the steps below
         return (prior[1] + prior[2]) / 2

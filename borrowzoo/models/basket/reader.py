@@ -49,7 +49,10 @@ class BasketReader(Reader):
         advice = "Check a design's error rates by simulation, with bz.study."
         findings = [Finding(PSEUDO_LIKELIHOOD, advice, is_problem=False)]
         if empty := self.state["empty"]:
-            what = f"Basket {listed(empty)} has no patients: its rate is wholly borrowed."
+            what = (
+                f"Basket {listed(empty)} has no patients. Its rate, pairs and cluster come from "
+                "the other baskets alone, and are no evidence about it."
+            )
             findings.append(Finding(what, is_problem=False))
         return findings
 

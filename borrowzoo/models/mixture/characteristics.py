@@ -15,14 +15,14 @@ MAX_TERMS = 100
 class Characteristic:
     """One column, in JSON values.
 
-    A number with only two values, such as yes/no, is one regressor but has two levels.
+    Two values, be they numbers, yes/no or labels, are one standardised regressor with two levels.
     """
 
     name: str
     levels: list[Label] | None  # of a categorical column
     frequency: list[float] | None  # of its levels, or of the two values
-    centre: float = 0.0
-    scale: float = 1.0
+    centre: float  # of a single regressor
+    scale: float
     midpoint: float = 0.0  # between the two values
 
     @classmethod
@@ -31,7 +31,8 @@ class Characteristic:
         weights = counts if standardize else np.ones(len(counts))
         frequency = (weights / weights.sum()).tolist()
         if values.dtype != float:
-            return cls(str(name), values.cat.categories.tolist(), frequency)
+            levels = values.cat.categories.tolist()
+            return cls(str(name), levels, frequency, frequency[1], np.prod(frequency[:2]) ** 0.5)
         centre, scale = (values.mean(), values.std(ddof=0)) if standardize else (0.0, 1.0)
         midpoint = (values.min() + values.max()) / 2
         return cls(
@@ -42,7 +43,7 @@ class Characteristic:
     def terms(self) -> list[str]:
         if self.levels is None:
             return [self.name]
-        return [f"{self.name}[{level}]" for level in self.levels]
+        return [f"{self.name}[{level}]" for level in self.levels[len(self.levels) == 2 :]]
 
     def codes(self, values: pd.Series) -> np.ndarray:
         """Positions in `frequency`."""
@@ -50,9 +51,10 @@ class Characteristic:
 
     def design(self, values: pd.Series) -> np.ndarray:
         """(source, term): the standardised number, or a centred indicator of every level."""
-        if self.levels is None:
-            return (values.to_numpy()[:, None] - self.centre) / self.scale
-        return np.eye(len(self.levels))[self.codes(values)] - self.frequency
+        if self.levels is not None and len(self.levels) > 2:
+            return np.eye(len(self.levels))[self.codes(values)] - self.frequency
+        numbers = values.to_numpy() if self.levels is None else self.codes(values)
+        return (numbers[:, None] - self.centre) / self.scale
 
 
 class Coded(NamedTuple):

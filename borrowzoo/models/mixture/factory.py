@@ -11,13 +11,14 @@ import pandas as pd
 import xarray as xr
 
 from ...factory import Factory, Sampler, Settings
-from ...kernels.mixture.state import Priors, Sources, State
+from ...kernels.mixture.state import STRUCTURES, Priors, Sources, State
 from ...priors import Prior
 from ...record import dataset
 from ...samplers.mixture import MixtureGibbs
 from ...tables import Table
 from ...tables.sources import characteristic_columns, read_characteristics
 from . import results
+from .borrowing import borrowing
 from .characteristics import code, learn
 from .outcomes import Outcomes
 from .reader import MixtureReader
@@ -37,6 +38,9 @@ class SourceMixture(Factory):
     switch off the clusters or the regression, or make the deviations tiny. Each characteristic may
     tell which cluster a source is in, predict its mean, do both, or do neither.
 
+    `bz.estimands.borrowing` gives, for each pair, the weight that the primary's estimate puts on a
+    cluster that holds the source: near 1 for full pooling, and 0 for none.
+
     Parameters
     ----------
     data : DataFrame
@@ -47,14 +51,16 @@ class SourceMixture(Factory):
         one row a source.
     structures : mapping of str to float, optional
         Prior weights of "common mean", "random means", "regression", "tight clusters", "loose
-        clusters" and "clusters and regression". One that is left out is ruled out.
+        clusters" and "clusters and regression". One that is left out is ruled out. They are used as
+        given. The defaults, which the model's `repr` shows, favour clusters less as the sources
+        grow in number and skew.
     clusters : int
         The largest number of clusters.
     concentration : float
         Of each cluster's Dirichlet weight. Larger values expect more clusters.
     tight_spread : float, optional
-        The scale of the deviations about a common mean and within tight clusters. The default is a
-        fifth of a typical source's standard error.
+        The scale of the deviations about a common mean and within tight clusters. The default is
+        0.15 of a typical source's standard error.
     known_sd : float, optional
         The outcome's SD within every source, if it is not to be estimated.
     typical_sd : float, optional
@@ -167,7 +173,7 @@ class SourceMixture(Factory):
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
         draws, outcomes = fit["posterior"].to_dataset(), self._outcomes
-        fit["borrowing"] = results.borrowing(draws, self._specification)
+        fit["borrowing"] = borrowing(draws, self._specification, outcomes.count, self._coded.design)
         fit["observed_data"] = dataset(
             {"outcome": ("row", outcomes.values.copy())}, {"row": self._coords["row"]}
         )
@@ -187,11 +193,13 @@ class SourceMixture(Factory):
 
     def describe(self) -> dict[str, Any]:
         specification, columns = self._specification, self._columns
+        weights = np.exp(specification.log_structure)
         kind = "typical" if len(specification.variance_dfs) else "known"
         return {
             "outcome": f"{columns['outcome']} ({kind} SD {specification.typical_sd:.4g})",
             "sources": f"{len(self._coords['source']):,} values of {self._source}",
             "characteristics": ", ".join(self._coords["characteristic"]) or "none",
+            "structures": ", ".join(f"{name} {weights[n]:.2g}" for name, n in STRUCTURES.items()),
             "clusters": f"up to {specification.clusters}",
             **{f"prior of {name}": repr(prior) for name, prior in specification.priors.items()},
             "preset": "default",

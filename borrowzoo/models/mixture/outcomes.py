@@ -27,12 +27,18 @@ class Outcomes:
         return cls(values, source, count, mean, variance * (count - 1))
 
     @cached_property
+    def usual_squares(self) -> np.ndarray:
+        """Each source's sum of squares if it had the median variance of the sources that vary."""
+        varies = self.squares > 0
+        if not varies.any():
+            return self.squares
+        variances = self.squares[varies] / (self.count[varies] - 1)
+        return (self.count - 1) * np.quantile(variances, 0.5, method="higher")
+
+    @property
     def wild(self) -> np.ndarray:
         """Which sources have over ten times the usual SD, and so may set no default's scale."""
-        variance = self.squares / np.maximum(self.count - 1, 1)
-        if not variance.any():
-            return variance > 0
-        return variance > 100 * np.quantile(variance[variance > 0], 0.5, method="higher")
+        return self.squares > 100 * self.usual_squares
 
     @property
     def df(self) -> int:
@@ -45,13 +51,15 @@ class Outcomes:
             raise ValueError(
                 "The outcome varies within no source, so its SD cannot be estimated. Pass known_sd."
             )
-        return float(np.sqrt(self.squares[~self.wild].sum() / max(self.df - 2, self.df / 2)))
+        # So that one mistyped value does not widen every source's interval.
+        squares = np.minimum(self.squares, 16 * self.usual_squares)[~self.wild]
+        return float(np.sqrt(squares.sum() / max(self.df - 2, self.df / 2)))
 
     def skew_of_means(self) -> float:
         """The squared skewness of a typical source's sample mean, as far as it is beyond doubt.
 
-        It is the sources' average squared skewness, in excess of a normal sample's by two standard
-        errors, over their average size. So it is almost always zero for normal outcomes.
+        It is the sources' average squared skewness over their average size, less what a normal
+        sample's could be and less the most skewed source's. So it is zero for most normal outcomes.
         """
         usable = (self.count > 2) & (self.squares > 0)
         if not usable.any():
@@ -61,5 +69,6 @@ class Outcomes:
         n = self.count[usable]
         skewness = np.bincount(self.source, cubes)[usable] / n
         expected = 6 * (n - 2) / ((n + 1) * (n + 3))
-        excess = (skewness**2 - expected).sum() - 2 * np.sqrt(2 * expected @ expected)
+        excesses = skewness**2 - expected
+        excess = excesses.sum() - excesses.max() - 2 * np.sqrt(2 * expected @ expected)
         return float(max(excess, 0) / n.sum())

@@ -9,7 +9,6 @@ from ...reader import Finding, Reader
 from ...record import array
 from ...tables import Labels, Table
 from ...tables.labels import listed
-from ...tables.sources import read_characteristics
 from . import new_sources
 from .characteristics import Characteristic, Coded, code, encoding
 
@@ -90,6 +89,9 @@ class MixtureReader(Reader):
         names = [one.name for one in learned]
         name = f"new_data, for the new source {listed(sources.levels, 3)},"
         table = Table(rows, names, name=name, keep_rows=True)
-        read_characteristics(names, table, None, sources)  # refuses one that varies in a source
-        first = np.unique(sources.codes, return_index=True)[1]
-        return code(learned, encoding(learned).apply(table).iloc[first])
+        frame = encoding(learned).apply(table)
+        first = frame.iloc[np.unique(sources.codes, return_index=True)[1]]
+        for column in names:
+            varies = frame[column].to_numpy() != first[column].to_numpy()[sources.codes]
+            table.refuse(column, varies, "varies within a source", "Give each source one value.")
+        return code(learned, first)

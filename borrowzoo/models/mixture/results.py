@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from ...kernels.densities import log_densities
-from ...kernels.mixture.state import CLUSTERED, Priors, State
-from ...record import dataset, draws_dataset
+from ...kernels.mixture.state import Priors, State
+from ...record import draws_dataset
 from .specification import Specification
 
 DIMS = {
@@ -56,24 +56,3 @@ def log_prior(draws: xr.Dataset, specification: Specification) -> xr.Dataset:
             values = draws[name].values
             logs[name] = log_densities(prior.compiled(), values.ravel()).reshape(values.shape)
     return draws_dataset(logs, DIMS, {str(dim): draws[dim].values for dim in draws.dims})
-
-
-def borrowing(draws: xr.Dataset, specification: Specification) -> xr.Dataset:
-    """How often two sources are in one cluster. A structure without clusters has just one."""
-    labels = np.array(draws["source"].values.tolist())
-    count = len(labels)
-    clustered = (draws["structure"].values.ravel() & CLUSTERED) > 0
-    membership = draws["membership"].values.reshape(-1, count)[clustered]
-    # Each draw costs the square of the sources, so that thousands of them use fewer draws.
-    membership = membership[:: 1 + len(membership) * count // 1_000_000]
-    together = np.zeros((count, count))
-    for cluster in np.unique(membership):
-        inside = (membership == cluster).astype(np.float32)
-        together += inside.T @ inside
-    apart = clustered.mean() * (1 - together / max(len(membership), 1))
-    prior = np.full((count, count), specification.prior_together())
-    np.fill_diagonal(prior, 1)
-    dims = ("primary", "source")
-    return dataset(
-        {"prior": (dims, prior), "posterior": (dims, 1 - apart)}, dict.fromkeys(dims, labels)
-    )

@@ -11,7 +11,7 @@ from ...arguments import number_between, one_of, positive_number, whole_number
 from ...kernels import densities
 from ...kernels.mixture.chain import log_df_constants
 from ...kernels.mixture.state import CLUSTERED, STRUCTURES, Priors
-from ...priors import LogNormal, Normal, Prior
+from ...priors import InverseGamma, LogNormal, Normal, Prior
 from ...priors.base import checked_priors
 from ..mem.data import conjugate
 from .outcomes import Outcomes
@@ -21,12 +21,12 @@ TAIL_DF = 4.0
 SHARES = np.array([0, 0.25, 0.5, 0.7, 0.85, 0.93, 0.97, 0.99])
 SHARE_PROBABILITIES = np.array([7, 1, 1, 1, 1, 1, 1, 1]) / 14
 STRUCTURE_WEIGHTS = {
-    "common mean": 0.05,
-    "random means": 0.1,
-    "regression": 0.25,
-    "tight clusters": 0.5,
-    "loose clusters": 0.05,
-    "clusters and regression": 0.05,
+    "common mean": 0.02,
+    "random means": 0.08,
+    "regression": 0.17,
+    "tight clusters": 0.35,
+    "loose clusters": 0.35,
+    "clusters and regression": 0.03,
 }
 
 
@@ -66,13 +66,13 @@ class Specification:
             "centre": Normal(means.mean(), 2.5 * np.hypot(scale, sd)),
             "slope": Normal(0, 0.6 * scale),
             "separation": LogNormal(np.log(1.25 * scale), 0.6),
-            # Far-apart clusters must not make a modest spread within them look implausible.
-            "spread": LogNormal(np.log(min(np.sqrt(error * scale), 2 * error)), 0.8),
+            # Most mass where the data can hardly tell it from tight, and a tail for any wider.
+            "spread": InverseGamma(1, 1.2 * error),
         }
         if whole_number("clusters", clusters) > MAX_CLUSTERS:
             raise ValueError(f"clusters must be at most {MAX_CLUSTERS}, not {clusters}.")
         if tight_spread is None:
-            tight_spread = 0.2 * error
+            tight_spread = 0.15 * error
         return cls(
             priors=defaults | _checked(priors, list(defaults)),
             log_structure=_log_structure(structures, len(outcomes.count), skew),
@@ -105,12 +105,6 @@ class Specification:
             variance_dfs=self.variance_dfs,
             log_df_constant=log_df_constants(self.variance_dfs, count),
         )
-
-    def prior_together(self) -> float:
-        """The probability that two sources are in one cluster, before any data."""
-        clustered = np.exp(self.log_structure[CLUSTERED:]).sum()
-        together = (self.concentration + 1) / (self.clusters * self.concentration + 1)
-        return float(1 - clustered * (1 - together))
 
 
 def _checked(priors: Mapping[str, Prior] | None, names: list[str]) -> dict[str, Prior]:
