@@ -1,8 +1,9 @@
 """The confounding models against plain PyMC under nutpie: `python -m benchmarks.confounding`.
 
 At the published size: 8,969 + 824 rows. Speed is the smallest bulk ESS over the outcome's
-coefficients per CPU second, warm-up counted and compiling not. Both sides run one chain of 1,000
-draws after 1,000 of warm-up; ours also pays for everything else that `bz.sample` does.
+coefficients per CPU second, warm-up counted and compiling not. Both sides run one chain of 400
+draws after 200 of warm-up; ours also pays for everything else that `bz.sample` does. Feedforward is
+timed against the joint fit at the default four chains of 1,000 draws.
 """
 
 import json
@@ -20,6 +21,8 @@ from borrowzoo.summaries import summarise_draws
 from tests.confounding import plain
 
 MIXED = ["smoking", "non_white", "education", "lone_parent", "alcohol", "bmi"]
+SHORT = {"draws": 400, "tune": 200, "chains": 1}
+PUBLISHED = ARGUMENTS | {"preset": "published"}  # the model that the plain version has
 QUIET = {"cores": 1, "progressbar": False, "random_seed": 1}
 
 
@@ -34,7 +37,7 @@ def timed(function):
 
 def our_fit(factory, **options):
     bz.sample(factory, draws=4, tune=4, chains=1, **QUIET)
-    fit, seconds = timed(lambda: bz.sample(factory, chains=1, **QUIET, **options))
+    fit, seconds = timed(lambda: bz.sample(factory, **QUIET, **options))
     return {"seconds": seconds, "ess": bz.summary(fit)["ess"].min()}
 
 
@@ -42,14 +45,18 @@ def plain_fit(model):
     import nutpie
 
     compiled = nutpie.compile_pymc_model(model)
-    options = {"draws": 1000, "tune": 1000, "chains": 1, "seed": 1, "progress_bar": False}
-    trace, seconds = timed(lambda: nutpie.sample(compiled, **options))
+    trace, seconds = timed(lambda: nutpie.sample(compiled, **SHORT, seed=1, progress_bar=False))
     return {"seconds": seconds, "ess": summarise_draws([trace["posterior"]["beta"]])["ess"].min()}
+
+
+def centred_design(table):
+    """Roughly centred, alike in both tables, which helps nutpie's diagonal mass matrix."""
+    return plain.birthweight_design(table) - [0, 0.44, 0.27, 0.29, 0.16, 0.51, 0]
 
 
 def plain_imputation(tables):
     both = pd.concat(tables)
-    design, known = plain.birthweight_design(both), both[ARGUMENTS["confounders"]].to_numpy(float)
+    design, known = centred_design(both), both[ARGUMENTS["confounders"]].to_numpy(float)
     outcome = both["low_weight"].to_numpy()
     return plain.imputation(outcome, design, design, known, 1.0, plain.quadrants_by_owens_t)
 
@@ -60,7 +67,7 @@ def plain_propensity(tables, names):
     patterns, own, counts = np.unique(values, axis=0, return_inverse=True, return_counts=True)
     rows = [
         (table["low_weight"].to_numpy(), table["thm"].to_numpy(), design, np.delete(design, 1, 1))
-        for table, design in zip(tables, map(plain.birthweight_design, tables))
+        for table, design in zip(tables, map(centred_design, tables))
     ]
     mass = counts / counts.sum()
     return plain.propensity(*rows, own, patterns / values.std(axis=0), mass, mass, 1.0)
@@ -68,7 +75,7 @@ def plain_propensity(tables, names):
 
 def gradients():
     tables = study(confounders=6)
-    factory = bz.models.PropensityAdjustment(*tables, **ARGUMENTS | {"confounders": MIXED})
+    factory = bz.models.PropensityAdjustment(*tables, **PUBLISHED | {"confounders": MIXED})
     likelihood, _, (mode, _) = factory.compiled_posterior()
     model = plain_propensity(tables, MIXED)
     function = model.logp_dlogp_function(ravel_inputs=True)
@@ -98,9 +105,10 @@ def joint():
 
 
 JOBS = {
-    "imputation": lambda: our_fit(joint()),
+    "imputation": lambda: our_fit(joint(), **SHORT),
+    "joint": lambda: our_fit(joint()),
     "plain imputation": lambda: plain_fit(plain_imputation(study())),
-    "propensity": lambda: our_fit(bz.models.PropensityAdjustment(*study(), **ARGUMENTS)),
+    "propensity": lambda: our_fit(bz.models.PropensityAdjustment(*study(), **PUBLISHED), **SHORT),
     "plain propensity": lambda: plain_fit(plain_propensity(study(), ARGUMENTS["confounders"])),
     "feedforward": lambda: our_fit(joint().feedforward(imputations=200)),
     "gradients": gradients,
@@ -113,19 +121,18 @@ def job(*arguments):
 
 
 def main():
-    fits = {}
     for name, target in {"imputation": 10, "propensity": 5}.items():
-        fits[name], theirs = job(name), job(f"plain {name}")
-        rates = [fit["ess"] / fit["seconds"] for fit in (fits[name], theirs)]
-        detail = "{:.0f} against {:.1f} ESS/s; {:.0f} MB".format(*rates, fits[name]["peak_mb"])
+        ours, theirs = job(name), job(f"plain {name}")
+        rates = [fit["ess"] / fit["seconds"] for fit in (ours, theirs)]
+        detail = "{:.0f} against {:.1f} ESS/s; {:.0f} MB".format(*rates, ours["peak_mb"])
         label = f"{name.capitalize()}, times plain PyMC"
         report(label, rates[0] / rates[1], at_least=target, detail=detail)
     times = job("gradients")
     detail = f"{1e3 * times['ours']:.2f} against {1e3 * times['plain']:.0f} ms"
     label = "Propensity gradient with a continuous confounder, times plain PyMC"
     report(label, times["plain"] / times["ours"], at_least=30, detail=detail)
-    cut, whole = job("feedforward"), fits["imputation"]["seconds"]
-    detail = f"{cut['seconds']:.1f} against {whole:.1f} s, one chain; {cut['peak_mb']:.0f} MB"
+    cut, whole = job("feedforward"), job("joint")["seconds"]
+    detail = f"{cut['seconds']:.1f} against {whole:.1f} s; {cut['peak_mb']:.0f} MB"
     label = "Feedforward with 200 imputations, time over the joint fit's"
     report(label, cut["seconds"] / whole, at_most=2, detail=detail)
     for name in ("ConfounderImputation", "PropensityAdjustment"):

@@ -22,23 +22,16 @@ SAMPLING = {"draws": 150, "tune": 50, "chains": 1, "cores": 1, "progressbar": Fa
 
 
 def methods(tables, stratified):
-    def make(factory, **design):
-        return factory(tables.primary, tables.supplement, **ARGUMENTS, **design)
-
-    design = {"weights": "weight"} if stratified else {}
-    joint = make(bz.models.ConfounderImputation, **design)
-    chosen = {
+    arguments = ARGUMENTS | {"weights": "weight" if stratified else None}
+    joint = bz.models.ConfounderImputation(*tables[:2], **arguments)
+    return {
         "naive": joint.naive(),
         "supplement only": joint.supplement_only(),
         "imputation": joint,
-        "propensity": make(bz.models.PropensityAdjustment, **design),
+        "propensity": bz.models.PropensityAdjustment(*tables[:2], **arguments),
         "feedforward": joint.feedforward(imputations=20),
         "feedforward, no outcome": joint.feedforward(with_outcome=False, imputations=8),
     }
-    if stratified:
-        chosen["imputation, strata"] = make(bz.models.ConfounderImputation, strata="stratum")
-        chosen["propensity, strata"] = make(bz.models.PropensityAdjustment, strata="stratum")
-    return chosen
 
 
 def one_study(seed, stratified):

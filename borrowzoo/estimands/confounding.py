@@ -61,6 +61,9 @@ def odds_ratio_table(fits: Mapping[str, xr.DataTree]) -> pd.DataFrame:
     table.attrs["notes"] = ["Odds ratios: posterior medians and 95% intervals."]
     if any(cell.endswith("†") for cell in table.to_numpy().flat):
         table.attrs["notes"].append("† Not adjusted for the supplement's confounders.")
+    for name, fit in fits.items():
+        if read_record(fit)["description"].get("with_outcome") is False:
+            table.attrs["notes"].append(f"{name}: imputed without the outcome, so barely adjusted.")
     return table
 
 

@@ -10,10 +10,10 @@ from ..factory import Sampler, Settings
 from ..kernels.confounding.logistic import add_log_prior
 from .nuts import run_nuts
 
-__all__ = ["WhitenedNUTS"]
+__all__ = ["FusedNUTS"]
 
 
-class WhitenedNUTS(Sampler):
+class FusedNUTS(Sampler):
     """The confounding models' sampler: NUTS on a fused gradient, whitened at the posterior mode.
 
     Parameters
@@ -27,7 +27,7 @@ class WhitenedNUTS(Sampler):
 
     def run(self, factory: Any, settings: Settings) -> xr.DataTree:
         if not hasattr(factory, "compiled_posterior"):
-            raise TypeError(f"WhitenedNUTS cannot sample a {type(factory).__name__}.")
+            raise TypeError(f"FusedNUTS cannot sample a {type(factory).__name__}.")
         log_likelihood, priors, (mode, root) = factory.compiled_posterior()
 
         def log_density(white: np.ndarray) -> tuple[float, np.ndarray]:

@@ -84,10 +84,15 @@ class Cut(Sampler):
     imputations : int
         The number of second-stage fits. It is rounded up to a multiple of the chains, and is at
         most one a stored draw. What the first stage decides has at most this many effective draws.
+    first : Sampler, optional
+        Replaces the first stage's own sampler.
     """
 
-    def __init__(self, imputations: int = 1000) -> None:
+    def __init__(self, imputations: int = 1000, first: Sampler | None = None) -> None:
+        if not isinstance(first, Sampler | None):
+            raise TypeError(f"first must be an object such as bz.samplers.NUTS(), not {first!r}.")
         self.imputations = whole_number("imputations", imputations, least=2)
+        self.first = first
 
     def run(self, factory: object, settings: Settings) -> xr.DataTree:
         if not isinstance(factory, TwoStages):
@@ -97,7 +102,8 @@ class Cut(Sampler):
             )
         first_rng, pilot_rng, rng = np.random.default_rng(settings.rng.integers(2**63)).spawn(3)
         upstream = factory.first_stage()
-        first = (upstream.sampler() or General()).run(upstream, replace(settings, rng=first_rng))
+        sampler = self.first or upstream.sampler() or General()
+        first = sampler.run(upstream, replace(settings, rng=first_rng))
         each = min(settings.draws, -(-self.imputations // settings.chains))
         owner = np.arange(settings.draws) * each // settings.draws
         _, chosen, sizes = np.unique(owner, return_index=True, return_counts=True)
@@ -122,16 +128,16 @@ class Cut(Sampler):
 
 def _fit(stage: SecondStage, draw: Draw, kept: int, rng: np.random.Generator) -> _Checked:
     """Run the second stage until it passes its checks, and keep evenly spaced draws."""
-    sample = stage.given(draw, rng)
+    sample, divergences = stage.given(draw, rng), 0
     for effort in EFFORTS:
         length = effort * max(stage.least_draws, int(kept))
         run = sample(length, effort)
-        r_hat = split_r_hat(run.positions)
+        r_hat, divergences = split_r_hat(run.positions), divergences + run.divergences
         if converged := r_hat <= MAX_R_HAT and not run.divergences:
             break
     picks = np.divmod((np.arange(kept) + 1) * CHAINS * length // kept - 1, length)
     variables = {name: values[picks] for name, values in run.variables.items()}
-    return _Checked(variables, r_hat, run.divergences, EFFORTS.index(effort) + 1, converged)
+    return _Checked(variables, r_hat, divergences, EFFORTS.index(effort) + 1, converged)
 
 
 def split_r_hat(positions: np.ndarray) -> float:

@@ -167,6 +167,16 @@ def test_a_fit_that_fails_its_check_is_repeated_and_then_reported():
     assert not bz.diagnose(fit, quiet=True).ok
 
 
+def test_the_first_stages_sampler_can_be_replaced_as_the_advice_says(gaussian):
+    diverged = gaussian.copy(deep=True)
+    diverged["sample_stats"]["first_stage_diverging"][0, 0] = True
+    report = repr(bz.diagnose(diverged, quiet=True))
+    assert "sampler=bz.samplers.Cut(first=bz.samplers.NUTS(target_accept=0.95))" in report
+    model = bz.models.Modular(upstream(), downstream())
+    fit = sample(model, sampler=bz.samplers.Cut(2, first=Independent()))
+    assert float(fit["first_stage"]["phi"].mean()) == pytest.approx(0, abs=0.2)
+
+
 def test_split_r_hat_equals_arvizs_and_sees_stuck_chains():
     draws = np.random.default_rng(0).normal(size=(2, 50, 3)).cumsum(axis=1)
     expected = array_stats.rhat(draws.transpose(2, 0, 1), method="split").max()
@@ -225,6 +235,8 @@ def test_other_misuse_is_named():
         pm.Normal("phi")
     with pytest.raises(ValueError, match=r"Both models have variables named \['phi'\]"):
         bz.models.Modular(upstream(), second, link={"offset": "phi"})
+    with pytest.raises(ValueError, match="Nothing links"):  # a namesake may be a coincidence
+        bz.models.Modular(upstream(), second)
     with pytest.raises(TypeError, match=r"downstream must be a pm\.Model"):
         bz.models.Modular(upstream(), "model")
     with pytest.raises(TypeError, match="no stages to cut"):

@@ -57,11 +57,16 @@ def plain_imputation(tables, names, published=False):
     strata = pd.get_dummies(both["stratum"], drop_first=True)
     predictors = np.column_stack([plain.birthweight_design(both), both["census"], strata])
     predictors[:, 1:] -= predictors[: len(primary), 1:].mean(axis=0)
-    design, weight = predictors[:, :7].copy(), supplement["weight"].to_numpy()
+    design = predictors[:, :7].copy() if published else np.delete(predictors, 7, axis=1)
+    weight = supplement["weight"].to_numpy()
     if published:
         predictors[len(primary) :] *= np.sqrt(weight / weight.mean())[:, None]
         weight = weight**0
-    weight = np.append(np.ones(len(primary)), weight * weight.sum() / (weight @ weight))
+    contrast = supplement["thm"] - np.average(supplement["thm"], weights=weight)
+    design_effect = max(
+        (weight * c) @ (weight * c) / (weight * c @ c) for c in (contrast**0, contrast)
+    )
+    weight = np.append(np.ones(len(primary)), weight / design_effect)
     outcome, known = both["low_weight"].to_numpy(), both[names].to_numpy(float, na_value=np.nan)
     model = plain.imputation(
         outcome, design, predictors, known, weight, plain.quadrants_by_quadrature

@@ -204,7 +204,10 @@ def test_imputed_patterns_follow_their_probabilities():
     [
         (imputation, "beta", "beta_measured"),
         *((imputation, n, n) for n in ["intercept", "beta_confounder", "gamma", "dependence"]),
-        *((propensity, n, n) for n in ["beta_exposure", "bend", "spline", "gamma", "strength"]),
+        *(
+            (propensity, n, n)
+            for n in ["beta_exposure", "bend", "imbalance", "spline", "gamma", "strength"]
+        ),
     ],
 )
 def test_each_prior_reaches_the_fast_sampler(make, name, variable):
@@ -240,6 +243,7 @@ def test_odds_ratios_mark_what_is_not_adjusted(fits):
     assert table.loc["thm", "propensity"] == "{:.2f} ({:.2f}, {:.2f})".format(*ratios.loc["thm"])
     assert [cell.endswith("†") for cell in table.loc["male"]] == [True, False, True, False, False]
     assert table.loc["smoking", "naive"] == ""
+    assert "blind: imputed without the outcome" in repr(table)
 
 
 def test_estimands_refuse_other_fits(fits):

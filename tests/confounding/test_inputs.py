@@ -1,6 +1,7 @@
 """Bad input is refused when the factory is made, with its cause."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import borrowzoo as bz
@@ -54,6 +55,12 @@ def relabelled(table, column, old, new):
         (None, {"formula": "~ thm"}, "needs an outcome"),
         (None, {"formula": FORMULA + " - 1"}, "needs its intercept"),
         (None, {"formula": FORMULA + " + I(1 - male)"}, "follows from the terms before it"),
+        (None, {"priors": {"stratum_effect": bz.priors.Normal()}}, "no prior named"),
+        (
+            changed({"phase": PRIMARY["low_weight"]}, phase=SUPPLEMENT["low_weight"]),
+            {"strata": "phase"},
+            "'phase' follow the outcome.*weights=",
+        ),
         (None, {"preset": "slides"}, "preset must be one of"),
         (None, {"priors": {"slope": bz.priors.Normal()}}, "no prior named 'slope'"),
     ],
@@ -82,6 +89,9 @@ def test_imputation_sends_other_confounders_to_the_propensity_method(confounders
 def test_the_propensity_method_sends_other_exposures_to_imputation():
     with pytest.raises(ValueError, match=r"binary exposure.*ConfounderImputation"):
         propensity(exposure="deprivation")
+    with pytest.raises(ValueError, match=r"follow the exposure.*weights="):
+        propensity(strata="thm")
+    assert "stratum_effect" not in imputation(strata="thm").parameters.names
     assert imputation(exposure="age_class").terms[1:4] == [
         f"C(age_class)[T.{level}]" for level in ["under 25", "30-34", "35 and over"]
     ]
@@ -126,3 +136,13 @@ def test_separation_in_a_small_supplement_gives_finite_estimates(make):
     table = bz.summary(sample(make((PRIMARY, few))))
     assert table[["lower", "upper"]].abs().max().max() < 20
     assert table["r_hat"].max() < 1.2
+
+
+@both
+@pytest.mark.parametrize("formula", ["low_weight ~ thm", "low_weight ~ male * thm"])
+def test_a_formula_may_have_no_measured_confounder_or_an_interaction(make, formula):
+    fit = sample(make(formula=formula), draws=30, tune=50)
+    risk = bz.predict(fit, PRIMARY).mean(["chain", "draw"]).to_series()
+    pooled = pd.concat([PRIMARY, SUPPLEMENT]).groupby("thm")["low_weight"].mean()
+    np.testing.assert_allclose(risk.groupby(PRIMARY["thm"]).mean(), pooled, atol=0.025)
+    assert "male:thm" not in bz.estimands.odds_ratios(fit).attrs["unadjusted"]

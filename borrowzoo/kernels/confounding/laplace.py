@@ -64,11 +64,13 @@ def laplace(
             return Laplace(position + step, root)
         step /= max(1, 2 * np.abs(step / scale).max())
         for _ in range(30):
-            higher, gradient = log_posterior(position + step)
+            higher, slope = log_posterior(position + step)
             if higher > value:
                 break
             step /= 2
-        position, value = position + step, higher
+        else:
+            break
+        position, value, gradient = position + step, higher, slope
     return Laplace(position, root)
 
 

@@ -12,11 +12,12 @@ import xarray as xr
 
 from ...factory import Factory, Sampler, Settings
 from ...kernels.confounding.laplace import Laplace, LogLikelihood, laplace
+from ...kernels.confounding.logistic import add_log_prior
 from ...priors import Prior
 from ...record import draws_array
-from ...samplers.confounding import WhitenedNUTS
+from ...samplers.confounding import FusedNUTS
 from .columns import Columns
-from .parameters import SLOPES, Parameters, positions_of
+from .parameters import OUTCOME, SLOPES, Parameters, positions_of
 from .sources import Sample, Sources
 
 if TYPE_CHECKING:
@@ -32,19 +33,21 @@ class Compiled(Factory):
     def log_likelihood(self) -> LogLikelihood:
         """The function from a position to the log-likelihood and its gradient."""
 
-    def start(self) -> np.ndarray:
-        """Where the search for the mode begins."""
-        return np.zeros(len(self.parameters.scale))
+    def starts(self) -> list[np.ndarray]:
+        """Where the searches for the mode begin."""
+        return [np.zeros(len(self.parameters.scale))]
 
     def compiled_posterior(self) -> tuple[LogLikelihood, np.ndarray, Laplace]:
-        """The likelihood, the priors and the normal approximation, for `WhitenedNUTS`."""
+        """The likelihood, the priors and the normal approximation at the highest mode found."""
         priors, likelihood = self.parameters.compiled(), self.log_likelihood()
         if priors is None:
-            raise ValueError("WhitenedNUTS takes normal, t and flat priors: leave sampler unset.")
-        return likelihood, priors, laplace(likelihood, priors, self.start(), self.parameters.scale)
+            raise ValueError("FusedNUTS takes normal, t and flat priors: leave sampler unset.")
+        peaks = [laplace(likelihood, priors, x, self.parameters.scale) for x in self.starts()]
+        heights = [likelihood(x)[0] + add_log_prior(x, priors, 0 * x) for x, _ in peaks]
+        return likelihood, priors, peaks[np.argmax(heights)]
 
     def sampler(self) -> Sampler | None:
-        return None if self.parameters.compiled() is None else WhitenedNUTS()
+        return None if self.parameters.compiled() is None else FusedNUTS()
 
 
 class OutcomeModel(Factory):
@@ -72,7 +75,7 @@ class OutcomeModel(Factory):
         return []
 
     def new_graph(self) -> tuple[pm.Model, dict[str, Any]]:
-        """A model with the parameters and `beta`; and the parameters by name."""
+        """A model with the parameters and `beta`; and them by name, with all the `outcome`'s."""
         import pymc as pm
         import pytensor.tensor as pt
 
@@ -80,7 +83,8 @@ class OutcomeModel(Factory):
         variables = self.parameters.create(model)
         centred = pt.concatenate([variables[name].ravel() for name in self._beta_blocks()])
         pm.Deterministic("beta", self._uncentring() @ centred, dims="term", model=model)
-        return model, variables | {"centred_beta": centred}
+        every = pt.concatenate([variables[name].ravel() for name in OUTCOME if name in variables])
+        return model, variables | {"outcome": every}
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
         posterior, scored = fit["posterior"].to_dataset(), self.scored

@@ -8,7 +8,7 @@ from scipy.special import chdtrc, expit, logit, ndtri
 
 from ...reader import Finding
 from ...tables.labels import listed
-from .columns import centre_of
+from .columns import centre_of, spreads
 from .quick_fits import least_squares, logistic_fit
 from .sources import Sources
 
@@ -78,7 +78,11 @@ def _differing_outcome(sources: Sources, weight: np.ndarray) -> list[Finding]:
     score, variance = tested @ (supplement.outcome - risk), risk * (1 - risk)
     carried = (tested * variance) @ design @ root
     covariance = (tested * variance) @ tested.T + carried @ carried.T
-    p_value = chdtrc(len(score), score @ np.linalg.solve(covariance, score))
+    units = spreads(design[:, : len(score)])
+    score, covariance = score / units, covariance / np.outer(units, units)
+    # An empty cell of an interaction leaves the supplement fewer things to test.
+    precision = np.linalg.pinv(covariance, rtol=1e-10)
+    p_value = chdtrc(round(np.trace(precision @ covariance)), score @ precision @ score)
     if p_value > _LEVEL:
         return []
     what = (

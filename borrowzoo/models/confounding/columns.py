@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...arguments import require_memory
 from ...formulas import Design
 from ...tables import Encoding, Label, Table
+from ...tables.labels import listed
 
 type Levels = dict[str, list[Label] | None]
 
@@ -76,6 +78,9 @@ def term_names(levels: Levels) -> list[str]:
 
 def indicators(levels: Levels, table: Table) -> np.ndarray:
     """The (row, term) floats that `term_names` labels; NaN where a value is missing."""
+    width = len(term_names(levels))
+    what = f"The {width:,} terms of {listed([*levels])} in {len(table):,} rows"
+    require_memory(5 * 8 * len(table) * width, what, "Use categories with fewer levels.")
     parts = [np.empty((len(table), 0))]
     for _, column in Encoding(levels).apply(table).items():
         if isinstance(column.dtype, pd.CategoricalDtype):

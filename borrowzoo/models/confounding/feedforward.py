@@ -119,7 +119,7 @@ class Feedforward(Borrowing):
 
         model, variables = self.new_graph()
         with model:
-            imputed_likelihood(variables["centred_beta"], self._records(), len(self.scored.rows))
+            imputed_likelihood(variables["outcome"], self._records(), len(self.scored.rows))
         return model
 
 

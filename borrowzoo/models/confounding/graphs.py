@@ -66,7 +66,7 @@ def supplement_potential(variables: dict[str, Any], records: Records, count: int
     """The supplement's weighted log-likelihood, summed over any gaps in its confounders."""
     joint = _log_patterns(variables, records.predictors, count)
     if records.design.shape[1]:
-        log_odds = _pattern_log_odds(variables["centred_beta"], records.design, count)
+        log_odds = _pattern_log_odds(variables["outcome"], records.design, count)
         joint += _log_bernoulli(records.outcome[:, None], log_odds)
     possible = np.arange(2**count) & records.seen[:, None] == records.value[:, None]
     rows = pt.logsumexp(joint + np.where(possible, 0, -np.inf), axis=1)
@@ -78,7 +78,7 @@ def imputation_likelihood(variables: dict[str, Any], probits: Probits) -> None:
     primary, count = probits.primary(), probits.count
     if count == 2:
         pm.Deterministic("rho", pt.tanh(variables["dependence"][0]))
-    log_odds = _pattern_log_odds(variables["centred_beta"], primary.design, count)
+    log_odds = _pattern_log_odds(variables["outcome"], primary.design, count)
     log_shares = _log_patterns(variables, primary.predictors, count)
     _observe("outcome", _mixed(log_shares, log_odds), primary.outcome)
     supplement_potential(variables, probits.supplement(), count)
@@ -103,7 +103,7 @@ def propensity_likelihood(
     size = len(primary.rows), len(support.mass)
     what = "The graph's average of {:,} rows over {:,} patterns".format(*size)
     require_memory(80 * size[0] * size[1], what, "Use the default sampler, and normal or t priors.")
-    beta = pt.concatenate([variables["centred_beta"], variables.get("bend", np.empty(0))])
+    beta = variables["outcome"]
     length = pt.sqrt((variables["direction"] ** 2).sum())
     direction, strength = variables["direction"] / length, variables["strength"]
     pm.Potential("length", LENGTH_POWER * pt.log(length))

@@ -14,10 +14,16 @@ from ...factory import Settings
 from ...kernels.confounding import imputation
 from ...kernels.confounding.laplace import LogLikelihood
 from ...priors import Prior
-from ...priors.base import checked_priors
 from .base import Compiled
 from .feedforward import Feedforward
-from .parameters import LOG_ODDS_RATIO_SD, SLOPES, Parameters, logistic_scales, outcome_blocks
+from .parameters import (
+    LOG_ODDS_RATIO_SD,
+    Parameters,
+    checked_for,
+    logistic_scales,
+    outcome_blocks,
+    stratum_block,
+)
 from .probit import Probits
 from .quick_fits import logistic_fit
 from .readers import ImputationReader
@@ -48,17 +54,20 @@ class ConfounderImputation(Compiled, Borrowing):
     confounders : list of str
         One to six binary columns of the supplement. They may have gaps.
     strata : str, optional
-        The column, in both tables, by which the supplement was sampled. It joins the probits.
+        The column, in both tables, by which the supplement was sampled. It joins the probits, and
+        the outcome as a shrunken `stratum_effect`.
     weights : str, optional
         The supplement's sampling weights, in any unit. They weight its likelihood.
     auxiliary : list of str, optional
-        Columns of both tables, such as census variables, that enter the probits alone.
+        Columns of both tables, such as census variables, that enter the probits alone. They must
+        have no effect of their own on the outcome, which would be taken for the confounders'.
     priors : mapping of name to Prior, optional
-        For "intercept", "beta" (or its parts "beta_exposure", "beta_measured" and
-        "beta_confounder"), "gamma" and "dependence".
+        For "intercept" (at the predictors' means), "beta" (or its parts "beta_exposure",
+        "beta_measured" and "beta_confounder"), "stratum_effect", "gamma" (the probits' intercepts
+        and slopes) and "dependence": atanh of the correlation, or a chain's coefficients.
     preset : {None, "published"}
         With "published", a weight divides its row's latent variance, as in Richardson and others
-        (2010). That removes only part of the design's bias.
+        (2010). That removes only part of the design's bias. The outcome has no `stratum_effect`.
     missing : {"raise", "drop"}
         What to do with rows that lack any other value.
     """
@@ -100,7 +109,8 @@ class ConfounderImputation(Compiled, Borrowing):
         self.centre = np.append(self.probits.centre[: sources.measured.stop], np.zeros(count))
         scale = np.append(logistic_scales(self.scored.design), np.full(count, LOG_ODDS_RATIO_SD))
         self.outcome_blocks = outcome_blocks(self.terms, scale, sources.measured)
-        self.priors = checked_priors(priors, ["intercept", "beta", *SLOPES, "gamma", "dependence"])
+        self.outcome_blocks.insert(-1, stratum_block(self.probits.stratum_terms))
+        self.priors = checked_for(self.outcome_blocks + self.probits.blocks, priors)
         self.parameters = Parameters(self.outcome_blocks + self.probits.blocks, self.priors)
 
     def feedforward(self, with_outcome: bool = True, imputations: int = 1000) -> Feedforward:

@@ -11,6 +11,7 @@ import xarray as xr
 from ...kernels import densities
 from ...kernels.confounding.laplace import normal_priors
 from ...priors import Prior
+from ...priors.base import checked_priors
 from ...record import DRAW_DIMS, draws_dataset
 from .columns import spreads
 
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 INTERCEPT_SD = 5.0
 LOG_ODDS_RATIO_SD = 2.5
 SLOPES = ("beta_exposure", "beta_measured", "beta_confounder")
+#: Every block that a model may have in its outcome's linear predictor, in the order of the design.
+OUTCOME = ("intercept", *SLOPES[:2], "stratum_effect", "bend", "imbalance", SLOPES[2])
+_STRATUM_SD = 1.0
 _UNBOUNDED = (densities.FLAT, densities.NORMAL, densities.STUDENT_T)
 
 
@@ -44,6 +48,17 @@ def outcome_blocks(terms: list[str], scale: np.ndarray, measured: slice) -> list
         Block(n, scale[part], {dim: terms[part]}) for n, part, dim in zip(SLOPES, parts, dims)
     )
     return [Block("intercept", scale[0], {}), *slopes]
+
+
+def stratum_block(terms: list[str]) -> Block:
+    """The strata's own effects on the outcome, which would otherwise pass for the confounders'."""
+    return Block("stratum_effect", np.full(len(terms), _STRATUM_SD), {"stratum_term": terms})
+
+
+def checked_for(blocks: list[Block], priors: Mapping[str, Prior] | None) -> dict[str, Prior]:
+    """A factory's `priors=`, refusing a name that none of these blocks has."""
+    names = [block.name for block in blocks if block.scale.size and block.name != "direction"]
+    return checked_priors(priors, ["beta", *names])
 
 
 def positions_of(posterior: Any, names: list[str]) -> np.ndarray:

@@ -57,10 +57,13 @@ def patterns(confounders: int) -> np.ndarray:
     return 1.0 * (np.arange(2**confounders)[:, None] >> np.arange(confounders) & 1)
 
 
-def unseen_records(matrices: Matrices | Sample, outcome: np.ndarray, centre: np.ndarray) -> Records:
-    """Rows without confounders. `centre` is that of the design and the extra predictors."""
+def unseen_records(
+    matrices: Matrices | Sample, outcome: np.ndarray, centre: np.ndarray, direct: int
+) -> Records:
+    """Rows without confounders. The last `direct` predictors also join the outcome's design."""
     predictors = np.column_stack([matrices.design, matrices.extra]) - centre
-    design, none = predictors[:, : matrices.design.shape[1]], np.zeros(len(outcome), np.int64)
+    design = np.delete(predictors, slice(matrices.design.shape[1], len(centre) - direct), axis=1)
+    none = np.zeros(len(outcome), np.int64)
     return Records(outcome, design, predictors, np.ones(len(outcome)), none, none)
 
 
@@ -74,6 +77,7 @@ class Probits:
     def __init__(self, sources: Sources, published: bool, on_outcome: bool = False) -> None:
         _require_binary(sources, published)
         self.sources, self.published, self.on_outcome = sources, published, on_outcome
+        self.stratum_terms = [] if published else sources.stratum_terms
         self.count = len(sources.confounder_terms)
         predictors = np.column_stack([sources.primary.design, sources.primary.extra])
         self.centre = centre_of(predictors)
@@ -118,10 +122,14 @@ class Probits:
 
     def state(self) -> dict[str, Any]:
         """What a reader needs to rebuild the records."""
-        return {"predictor_centre": self.centre, "confounders": self.count}
+        return {
+            "predictor_centre": self.centre,
+            "confounders": self.count,
+            "direct": len(self.stratum_terms),
+        }
 
     def _records(self, sample: Sample) -> Records:
-        records = unseen_records(sample, sample.outcome, self.centre)
+        records = unseen_records(sample, sample.outcome, self.centre, len(self.stratum_terms))
         if not self.on_outcome:
             return records
         return records._replace(predictors=np.column_stack([records.predictors, sample.outcome]))

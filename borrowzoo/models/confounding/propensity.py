@@ -15,23 +15,23 @@ from ...factory import Sampler, Settings
 from ...kernels.confounding import propensity
 from ...kernels.confounding.laplace import LogLikelihood
 from ...priors import Prior
-from ...priors.base import checked_priors
 from ...record import draws_array
-from ...samplers.confounding import WhitenedNUTS
+from ...samplers.confounding import FusedNUTS
 from .base import Compiled
 from .columns import by_term, distinct_rows, spreads
 from .parameters import (
     LOG_ODDS_RATIO_SD,
-    SLOPES,
     Block,
     Parameters,
+    checked_for,
     logistic_scales,
     outcome_blocks,
+    stratum_block,
 )
 from .quick_fits import logistic_fit
 from .readers import SUPPORT_DIMS, PropensityReader
 from .regression import Borrowing
-from .score import BENDS, Score
+from .score import BENDS, Score, unit
 from .sources import Sources
 
 if TYPE_CHECKING:
@@ -62,16 +62,17 @@ class PropensityAdjustment(Compiled, Borrowing):
         Binary, categorical or continuous columns of the supplement.
     strata : str, optional
         The column, in both tables, by which the supplement was sampled. A primary row is averaged
-        over its own stratum, which also joins the exposure's regression.
+        over its own stratum, which also joins both regressions.
     weights : str, optional
         The supplement's sampling weights, in any unit. They weight the average, and its likelihood.
     priors : mapping of name to Prior, optional
-        For "intercept", "beta" (or its parts "beta_exposure" and "beta_measured"), "bend",
-        "spline", "gamma" and "strength", the SD of Z, whose sign is arbitrary.
+        For "intercept" (at the predictors' means), "beta" (or its parts "beta_exposure" and
+        "beta_measured"), "stratum_effect", "bend", "imbalance", "spline", "gamma" and "strength",
+        the SD of Z, whose sign is arbitrary.
     preset : {None, "published"}
-        "published" is the method of Richardson and others (2010). It takes U to be independent of
-        the measured confounders, has no guard against curves that the formula misses, and uses
-        weights in the average alone.
+        "published" is the method of Richardson and others (2010). It lets the outcome steer the
+        score, takes U to be independent of the measured confounders, has no guard against curves
+        that the formula misses, and uses weights in the average alone.
     missing : {"raise", "drop"}
         What to do with rows that lack a value.
     """
@@ -109,13 +110,14 @@ class PropensityAdjustment(Compiled, Borrowing):
         self.columns, self.scored = sources.columns, sources.primary
         self.terms = sources.columns.terms
         self.centre = self.score.layout.centre[: len(self.terms)]
-        names = ["intercept", "beta", *SLOPES[:2], "bend", "spline", "gamma", "strength"]
-        self.priors = checked_priors(priors, names)
-        self.parameters = Parameters(self._blocks(), self.priors)
+        blocks = self._blocks()
+        self.priors = checked_for(blocks, priors)
+        self.parameters = Parameters(blocks, self.priors)
 
     def _blocks(self) -> list[Block]:
-        sources, measured = self.sources, self.score.layout.measured
-        bends = [] if self.preset == "published" else BENDS
+        sources, layout = self.sources, self.score.layout
+        measured = layout.measured
+        bends = [] if layout.straight is None else BENDS
         bend_scale, scale = np.full(len(bends), _BEND_SD), logistic_scales(self.scored.design)
         predictors = [self.terms[index] for index in measured] + self.columns.extra_terms + bends
         extra_scale = LOG_ODDS_RATIO_SD / spreads(self.scored.extra)
@@ -123,7 +125,9 @@ class PropensityAdjustment(Compiled, Borrowing):
         axes = [f"axis {axis + 1}" for axis in range(len(self.score.pilot))]
         return [
             *outcome_blocks(self.terms, scale, sources.measured),
+            stratum_block(sources.stratum_terms[: layout.direct]),
             Block("bend", bend_scale, {"bend_term": bends}),
+            Block("imbalance", np.array(layout.imbalance or []), {}),
             Block("spline", np.array([*_SPLINE_SDS.values()]), {"spline_term": [*_SPLINE_SDS]}),
             Block("gamma", gamma_scale, {"predictor": predictors}),
             Block("strength", np.array(LOG_ODDS_RATIO_SD), {}),
@@ -133,7 +137,7 @@ class PropensityAdjustment(Compiled, Borrowing):
     def supplement_rows(self) -> propensity.Rows:
         """The supplement's distinct rows, in the kernel's form."""
         sample, pattern = self.sources.supplement, self.score.pattern
-        exposure, design, predictors, _ = self.score.layout.arrays(sample)
+        exposure, design, predictors, _ = self.score.layout.arrays(sample, is_primary=False)
         first, group = distinct_rows(sample.outcome, sample.design, pattern)
         weight = np.ones(len(group)) if self.preset == "published" else sample.effective_weight
         designs = by_term(design[first]), by_term(predictors[first])
@@ -147,28 +151,33 @@ class PropensityAdjustment(Compiled, Borrowing):
         tables = {"primary": primary, "supplement": self.supplement_rows()}
         return partial(propensity.log_likelihood, **tables, support=self.score.support)
 
-    def start(self) -> np.ndarray:
-        """The supplement's own estimates, along the direction that its two regressions favour."""
+    def starts(self) -> list[np.ndarray]:
+        """The supplement's own estimates, along each direction that may hold a mode."""
+        pilot, risk = unit(self.score.pilot), unit(self.score.risk)
+        directions = [pilot, risk, pilot + risk, pilot - risk] if len(pilot) > 1 else [pilot]
+        return [self._start(unit(direction)) for direction in directions]
+
+    def _start(self, direction: np.ndarray) -> np.ndarray:
         outcome, exposure, design, predictors, weight, pattern = self.supplement_rows()
-        axes = self.score.support.patterns[:, pattern]
-        evidence = np.zeros((len(axes), len(axes)))
-        for observed, others in [(outcome, design), (exposure, predictors)]:
-            mode, root = logistic_fit(observed, np.vstack([others, axes]).T, weight)
-            z = mode[len(others) :] / np.linalg.norm(root[len(others) :])
-            evidence += np.outer(z, z)
-        direction = np.linalg.eigh(evidence)[1][:, -1]
-        direction *= np.copysign(1, direction @ self.score.pilot)
-        first = logistic_fit(outcome, np.vstack([design, direction @ axes]).T, weight).mode
-        second = logistic_fit(exposure, np.vstack([predictors, direction @ axes]).T, weight).mode
+        scores, scale = direction @ self.score.support.patterns[:, pattern], self.parameters.scale
+        first, bends = len(design) + 1, np.zeros(len(_SPLINE_SDS) - 1)
+        line = logistic_fit(outcome, np.vstack([design, scores]).T, weight, scale[:first])
+        scale = scale[first + len(bends) : -len(direction)]
+        strength = logistic_fit(exposure, np.vstack([predictors, scores]).T, weight, scale)
         length = np.sqrt(propensity.LENGTH_POWER)
-        return np.concatenate([first, np.zeros(len(_SPLINE_SDS) - 1), second, length * direction])
+        return np.concatenate([line.mode, bends, strength.mode, length * direction])
 
     def sampler(self) -> Sampler | None:
         """Smaller steps than usual: where the score is weak, its direction curves round a ring."""
-        return super().sampler() and WhitenedNUTS(target_accept=0.9)
+        return super().sampler() and FusedNUTS(target_accept=0.9)
 
     def build(self) -> pm.Model:
-        """The model with the exact average. The supplement enters as a potential."""
+        """The model with the exact average. The supplement enters as a potential.
+
+        `direction`, `strength` and `spline` have a mirror image that gives the same `beta`, so
+        chains may disagree on them. With `preset="published"` the direction may have further
+        modes, which `pm.sample` can miss; `bz.sample` starts from the highest that it finds.
+        """
         from .graphs import propensity_likelihood
 
         model, variables = self.new_graph()

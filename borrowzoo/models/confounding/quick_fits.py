@@ -8,9 +8,12 @@ from .columns import by_term, spreads
 from .parameters import logistic_scales
 
 
-def logistic_fit(outcome: np.ndarray, design: np.ndarray, weight: np.ndarray) -> Laplace:
-    """A logistic regression on a centred design with an intercept, under the default priors."""
-    rows, scale = logistic.Rows(outcome, by_term(design), weight), logistic_scales(design)
+def logistic_fit(
+    outcome: np.ndarray, design: np.ndarray, weight: np.ndarray, scale: np.ndarray | None = None
+) -> Laplace:
+    """A logistic regression on a centred design with an intercept, under normal priors."""
+    rows = logistic.Rows(outcome, by_term(design), weight)
+    scale = logistic_scales(design) if scale is None else scale
     return logistic_laplace(rows, normal_priors(scale), 0 * scale, scale)
 
 

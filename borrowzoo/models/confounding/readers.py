@@ -46,7 +46,7 @@ class OddsReader(Reader):
 
     def convergence(self) -> list[Finding]:
         # The frame's advice, NUTS(target_accept=), would leave the fast sampler.
-        fast = "WhitenedNUTS" if self.record["sampler"].startswith("Whitened") else "NUTS"
+        fast = "FusedNUTS" if self.record["sampler"].startswith("Fused") else "NUTS"
         return [
             Finding(finding.what, finding.advice.replace(".NUTS", f".{fast}"))
             for finding in super().convergence()
@@ -114,13 +114,18 @@ class ImputationReader(OddsReader):
             f"{np.exp(joint.item(worst)):.2f}, from the supplement's "
             f"{np.exp(alone['estimate'][worst]):.2f}, though it does not record it."
         )
-        advice = "The formula may miss a curve or an interaction: add it, or use feedforward()."
+        advice = (
+            "The formula may miss a curve, an interaction, or an auxiliary predictor's own effect "
+            "on the outcome: add it, or use feedforward()."
+        )
         return [*super().findings(), Finding(what, advice)]
 
     def log_probabilities(
         self, positions: np.ndarray, matrices: Matrices, outcome: np.ndarray
     ) -> np.ndarray:
-        records = unseen_records(matrices, outcome, np.array(self.state["predictor_centre"]))
+        records = unseen_records(
+            matrices, outcome, np.array(self.state["predictor_centre"]), self.state["direct"]
+        )
         first, group = distinct_rows(outcome, records.predictors)
         rows = records.take(first).rows(self.state["confounders"])
         scores = imputation.row_log_likelihoods(positions, rows)

@@ -57,7 +57,7 @@ class _Regression(Compiled, OutcomeModel):
 
         model, variables = self.new_graph()
         with model:
-            log_odds = (self.scored.design - self.centre) @ variables["centred_beta"]
+            log_odds = (self.scored.design - self.centre) @ variables["outcome"]
             weighted_outcome(log_odds, self.scored.outcome, self.scored.effective_weight)
         return model
 

@@ -1,9 +1,13 @@
-"""What the propensity method fixes before sampling: the supplement's distribution, and two guards.
+"""What the propensity method fixes before sampling: the supplement's distribution, and guards.
 
-The guards relax the published method's two assumptions about the measured confounders C.
+The published method has none of these guards. C stands for the measured confounders.
 
-*Bands.* It takes the confounders to be independent of C. Here rows are banded by the score that C
-predicts for them, and each band tilts the supplement's distribution to have that mean.
+*Direction.* If the outcome may steer the score, it blends a cause of exposure with a risk factor,
+and makes a confounder of them. So the direction is that of the supplement's exposure regression.
+Its error leaves a chance `imbalance` in the primary table, whose prior widens the interval.
+
+*Bands.* The method takes the confounders to be independent of C. Here rows are banded by the score
+that C predicts for them, and each band tilts the supplement's distribution to have that mean.
 
 *Bends.* A primary row's chance of each score depends on how well C explains its exposure. So any
 curve in C that the formula misses looks like an effect of the score, and the large table outvotes
@@ -34,6 +38,7 @@ class Layout:
 
     `propensity` and `expected_score` are coefficients of the centred predictors. `straight` is the
     part of the bends that is linear in the measured confounders, or None to have no bends.
+    The last `direct` predictors, the strata, join the outcome too. `imbalance` is that term's SD.
     """
 
     measured: list[int]
@@ -44,18 +49,25 @@ class Layout:
     expected_score: Any
     edges: Any
     strata: int
+    direct: int = 0
+    imbalance: float = 0.0
 
-    def arrays(self, matrices: Matrices | Sample) -> tuple[np.ndarray, ...]:
+    def arrays(
+        self, matrices: Matrices | Sample, is_primary: bool = True
+    ) -> tuple[np.ndarray, ...]:
         """Each row's exposure, outcome design, exposure design, and stratum-and-band group."""
         centred = np.column_stack([matrices.design, matrices.extra]) - self.centre
         terms = matrices.design.shape[1]
-        design, predictors = centred[:, :terms], np.delete(centred, slice(1, terms), axis=1)
+        design = np.delete(centred, slice(terms, len(self.centre) - self.direct), axis=1)
+        predictors = np.delete(centred, slice(1, terms), axis=1)
         predictors = np.insert(predictors, [1], centred[:, self.measured[1:]], axis=1)
         band = np.searchsorted(self.edges, predictors @ self.expected_score)
         if self.straight is not None:
             bends = _bends(predictors @ self.propensity) - centred[:, self.measured] @ self.straight
             design, predictors = np.hstack([design, bends]), np.hstack([predictors, bends])
         exposure = 1.0 * (matrices.design[:, self.exposed[0]] >= self.exposed[1])
+        if self.imbalance:
+            design = np.column_stack([design, is_primary * (exposure - 0.5)])
         return exposure, design, predictors, matrices.stratum * (len(self.edges) + 1) + band
 
     def primary_rows(
@@ -87,8 +99,8 @@ class Score:
         Each supplement row's place in the support.
     whitening : numpy.ndarray
         The (confounder, axis) matrix that turned the centred confounders into the patterns.
-    pilot : numpy.ndarray
-        The score's coefficients on those axes, by the supplement alone.
+    pilot, risk : numpy.ndarray
+        The coefficients of those axes for the exposure and the outcome, by the supplement alone.
     """
 
     def __init__(self, sources: Sources, published: bool) -> None:
@@ -96,21 +108,41 @@ class Score:
         exposed = sources.exposed_term()
         if exposed is None:
             raise ValueError(
-                f"A propensity score needs a binary exposure, but {sources.exposure!r} has more "
-                "than two values. Use bz.models.ConfounderImputation, or dichotomise it."
+                f"A propensity score needs a binary exposure with a term of its own, which "
+                f"{sources.exposure!r} is not. Use bz.models.ConfounderImputation, or recode it."
+            )
+        if sources.strata_decide(primary.design[:, exposed[0]]):
+            raise ValueError(
+                f"The strata {sources.strata!r} follow the exposure, which leaves no propensity to "
+                "model. Describe such sampling with weights=."
             )
         centre = centre_of(np.column_stack([primary.design, primary.extra]))
         measured = [0, *range(sources.measured.start, sources.measured.stop)]
         none, strata = np.zeros(len(measured) + primary.extra.shape[1]), primary.stratum.max() + 1
         self.layout = Layout(measured, centre, exposed, none, None, none, np.empty(0), int(strata))
         self._find_support(sources)
-        exposure, _, predictors, _ = self.layout.arrays(supplement)
-        confounders = self.support.patterns.T[self.pattern]
-        fitted = logistic_fit(exposure, np.hstack([predictors, confounders]), supplement.weight)
-        self.pilot = fitted.mode[predictors.shape[1] :]
+        exposure, design, predictors, _ = self.layout.arrays(supplement)
+        axes, weight = self.support.patterns.T[self.pattern], supplement.effective_weight
+        mode, root = logistic_fit(exposure, np.hstack([predictors, axes]), weight)
+        self.pilot, error = mode[-axes.shape[1] :], root[-axes.shape[1] :]
+        fitted = logistic_fit(supplement.outcome, np.hstack([design, axes]), weight)
+        self.risk = fitted.mode[-axes.shape[1] :]
         if not published:
             self._add_bands(sources, predictors)
             self._add_bends(primary)
+            self._fix_direction(error)
+            self.layout = replace(self.layout, direct=len(sources.stratum_terms))
+
+    def _fix_direction(self, error: np.ndarray) -> None:
+        """Keep the pilot's axis alone. `error` is a root of the pilot's covariance."""
+        if len(self.pilot) == 1:
+            return
+        direction = unit(self.pilot)
+        imbalance = np.linalg.norm((self.risk - direction * (direction @ self.risk)) @ error)
+        self.layout = replace(self.layout, imbalance=float(imbalance))
+        self.support = self.support._replace(patterns=direction[None, :] @ self.support.patterns)
+        self.whitening = self.whitening @ direction[:, None]
+        self.pilot, self.risk = direction[None, :] @ self.pilot, direction[None, :] @ self.risk
 
     def _find_support(self, sources: Sources) -> None:
         stratum, weight = sources.supplement.stratum, sources.supplement.weight
@@ -165,11 +197,17 @@ class Score:
     def _add_bends(self, primary: Sample) -> None:
         exposure, _, predictors, _ = self.layout.arrays(primary)
         slopes = logistic_fit(exposure, predictors, primary.weight).mode
-        slopes[0] = 0
-        slopes /= np.std(predictors @ slopes) or 1.0
         linear = predictors[:, : len(self.layout.measured)]
-        straight, _ = least_squares(_bends(predictors @ slopes), linear, primary.weight)
-        self.layout = replace(self.layout, propensity=slopes, straight=straight)
+        slopes[0], slopes[linear.shape[1] :] = 0, 0
+        slopes /= np.std(predictors @ slopes) or 1.0
+        straight, curved = least_squares(_bends(predictors @ slopes), linear, primary.weight)
+        if curved > 1e-10 * len(linear):  # a saturated formula can miss no curve
+            self.layout = replace(self.layout, propensity=slopes, straight=straight)
+
+
+def unit(vector: np.ndarray) -> np.ndarray:
+    """`vector` at length one; the first axis if it has no length."""
+    return vector / np.linalg.norm(vector) if vector.any() else np.eye(len(vector))[0]
 
 
 def _tilted(shares: np.ndarray, scores: np.ndarray, shifts: np.ndarray) -> np.ndarray:

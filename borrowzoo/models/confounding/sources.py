@@ -9,7 +9,7 @@ from ...arguments import column_list
 from ...formulas import Design, Formula
 from ...tables import Encoding, Table
 from ...tables.labels import key, listed
-from .columns import Columns, Levels, indicators, term_names
+from .columns import Columns, Levels, distinct_rows, indicators, term_names
 
 
 class Sample(NamedTuple):
@@ -24,8 +24,14 @@ class Sample(NamedTuple):
 
     @property
     def effective_weight(self) -> np.ndarray:
-        """Weights that sum to Kish's effective sample size, so that intervals are wide enough."""
-        return self.weight / np.mean(self.weight**2)
+        """Weights divided by the design effect on a mean or on the exposure's contrast, if larger.
+
+        Without that, unequal weights would make intervals too narrow.
+        """
+        exposure, weight = self.design[:, 1], self.weight
+        leverage = weight * (exposure - np.average(exposure, weights=weight)) ** 2
+        on_contrast = weight @ leverage / leverage.sum() if leverage.any() else 0.0
+        return weight / max(np.mean(weight**2), on_contrast) if np.ptp(weight) else weight
 
 
 class Sources:
@@ -40,6 +46,8 @@ class Sources:
     confounder_levels : dict
     measured : slice
         The measured confounders' columns in a design. The exposure's lie between it and 0.
+    stratum_terms : list of str
+        The last of the extra predictors: the strata, unless the formula already accounts for them.
     """
 
     def __init__(
@@ -87,6 +95,21 @@ class Sources:
         self.confounder_levels, self.confounders = _read_confounders(second, hidden)
         self.confounder_terms = term_names(self.confounder_levels)
         self._require_variation(parsed.outcome)
+        if self.strata_decide(self.primary.outcome):
+            raise ValueError(
+                f"The strata {strata!r} follow the outcome. Describe such sampling with weights=."
+            )
+        is_known = strata in parsed.columns or self.strata_decide(self.primary.design[:, 1])
+        self.stratum_terms = (
+            []
+            if is_known
+            else term_names({strata: extra_levels[strata]} if strata is not None else {})
+        )
+
+    def strata_decide(self, values: np.ndarray) -> bool:
+        """Whether these values of the primary rows are constant within each stratum."""
+        stratum = self.primary.stratum
+        return len(distinct_rows(stratum, values)[0]) == stratum.max() + 1
 
     def exposed_term(self) -> tuple[int, float] | None:
         """A binary exposure's column in a design, and the midpoint of its values; else None."""

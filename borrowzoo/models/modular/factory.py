@@ -31,7 +31,7 @@ class Modular(Factory):
     link : mapping, str or list of str, optional
         `{downstream name: upstream name}`, or the names that are the same in both. The downstream
         name is a placeholder, a `pm.Data` or an unobserved variable, that each draw of the upstream
-        variable or deterministic replaces. The default is every upstream one that has a namesake.
+        variable or deterministic replaces. The default is each `pm.Data` with an upstream namesake.
 
     Examples
     --------
@@ -62,7 +62,7 @@ class Modular(Factory):
                 raise TypeError(f"{name} must be a pm.Model, not {type(model).__name__}.")
         offered = graphs.unobserved(upstream)
         if link is None:
-            link = [name for name in offered if name in downstream.named_vars]
+            link = [name for name in offered if name in [v.name for v in downstream.data_vars]]
         if not isinstance(link, Mapping):
             link = {name: name for name in column_list(link)}
         self.link = dict(link)

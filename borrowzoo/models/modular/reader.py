@@ -1,9 +1,13 @@
 """The summary and checks of a fit by the Cut sampler."""
 
+import re
+
 import xarray as xr
 
 from ...estimands.confounding import monte_carlo_error
 from ...reader import MIN_ESS, Finding, Reader
+
+_MAX_DIVERGENT = 0.1
 
 
 class CutReader(Reader):
@@ -22,7 +26,10 @@ class CutReader(Reader):
 
     def convergence(self) -> list[Finding]:
         findings = [
-            Finding(f"In the first stage: {finding.what}", finding.advice)
+            Finding(
+                f"In the first stage: {finding.what}",
+                re.sub(r"sampler=(.*\))", r"sampler=bz.samplers.Cut(first=\1)", finding.advice),
+            )
             for finding in self._first_stage().convergence()
         ]
         checks = self.fit["second_stage"]
@@ -35,6 +42,11 @@ class CutReader(Reader):
             findings.append(
                 Finding(what, "Reparameterise the second stage, or firm up its priors.")
             )
+        elif (share := float((checks["divergences"] > 0).mean())) > _MAX_DIVERGENT:
+            what = (
+                f"{share:.0%} of second-stage fits diverged at first; their repeats may be biased."
+            )
+            findings.append(Finding(what, "Reparameterise the second stage."))
         ess = self.table["ess"].fillna(0)[self.table["sd"] != 0]
         if (ess < MIN_ESS).any():
             what = (
