@@ -69,7 +69,7 @@ def simulation(seed):
         "SourceMixture": mixture,
     }
     study, table = compare(simulation_one, models, 1000, seed, correlations=list(CORRELATIONS))
-    fits = study.replicates.set_index(["correlations", "replicate", "model"])
+    fits = study.replicates.set_index(["correlations", "replicate", "model"]).sort_index()
     for name in CORRELATIONS:
         squares = (fits.loc[name, "mean"] ** 2).unstack()[list(models)]
         ours, theirs = squares["SourceMixture"], squares["published RBF"]

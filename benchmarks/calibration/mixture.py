@@ -28,7 +28,7 @@ model = partial(
     tight_spread=TIGHT_SPREAD,
     typical_sd=1,
     variance_df=VARIANCE_DFS,
-    standardize=False,
+    standardise=False,
     priors={
         "centre": bz.priors.Normal(0.5, 1),
         "slope": bz.priors.Normal(0, 0.5),

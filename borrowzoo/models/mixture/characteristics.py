@@ -26,14 +26,14 @@ class Characteristic:
     midpoint: float = 0.0  # between the two values
 
     @classmethod
-    def learn(cls, name: Any, values: pd.Series, standardize: bool) -> Self:
+    def learn(cls, name: Any, values: pd.Series, standardise: bool) -> Self:
         counts = values.value_counts().sort_index().to_numpy()
-        weights = counts if standardize else np.ones(len(counts))
+        weights = counts if standardise else np.ones(len(counts))
         frequency = (weights / weights.sum()).tolist()
         if values.dtype != float:
             levels = values.cat.categories.tolist()
             return cls(str(name), levels, frequency, frequency[1], np.prod(frequency[:2]) ** 0.5)
-        centre, scale = (values.mean(), values.std(ddof=0)) if standardize else (0.0, 1.0)
+        centre, scale = (values.mean(), values.std(ddof=0)) if standardise else (0.0, 1.0)
         midpoint = (values.min() + values.max()) / 2
         return cls(
             str(name), None, frequency if len(counts) == 2 else None, centre, scale, midpoint
@@ -68,10 +68,10 @@ class Coded(NamedTuple):
     owner: np.ndarray
 
 
-def learn(frame: pd.DataFrame, standardize: bool) -> list[Characteristic]:
+def learn(frame: pd.DataFrame, standardise: bool) -> list[Characteristic]:
     """The columns of `frame` that differ between sources, those with levels last."""
     learned = [
-        Characteristic.learn(name, values, standardize)
+        Characteristic.learn(name, values, standardise)
         for name, values in frame.items()
         if values.nunique() > 1
     ]

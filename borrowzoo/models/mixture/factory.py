@@ -67,7 +67,7 @@ class SourceMixture(Factory):
         The root of the prior mean of a source's variance; by default the pooled SD.
     variance_df : float or sequence of floats, optional
         How many rows that prior is worth, or several equally likely values.
-    standardize : bool
+    standardise : bool
         False takes numeric characteristics to have mean 0 and SD 1, and levels to be equally
         common, in the population of sources.
     priors : mapping of str to Prior, optional
@@ -94,7 +94,7 @@ class SourceMixture(Factory):
         known_sd: float | None = None,
         typical_sd: float | None = None,
         variance_df: float | Sequence[float] | None = None,
-        standardize: bool = True,
+        standardise: bool = True,
         priors: Mapping[str, Prior] | None = None,
         missing: str = "raise",
     ) -> None:
@@ -111,7 +111,7 @@ class SourceMixture(Factory):
         frame = pd.DataFrame(index=range(len(labels.levels)))
         if characteristics is not None:
             frame = read_characteristics(characteristics, table, source, labels)
-        self._characteristics = learn(frame, standardize)
+        self._characteristics = learn(frame, standardise)
         self._coded = code(self._characteristics, frame)
         self._specification = Specification.choose(
             self._outcomes,
