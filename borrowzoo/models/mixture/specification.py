@@ -156,5 +156,5 @@ def _log_structure(structures: Mapping[str, float] | None, sources: int, skew: f
     if structures is None:
         # Clusters can mimic any misfit of the normal likelihood, and the evidence that this lends
         # them grows with the number of sources. So they must earn that much more.
-        logs[CLUSTERED:] -= max(sources - 10, 0) * (0.01 + skew)
+        logs[CLUSTERED:] -= max(sources - 10, 0) * (0.01 + 6 * skew)
     return logs - logsumexp(logs)
