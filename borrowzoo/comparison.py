@@ -1,5 +1,6 @@
 """Compares fits by cross-validation, after checking that the comparison is fair."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,8 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .kernels.loo.smoothing import leave_one_out
 from .reader import Reader
+from .record import DRAW_DIMS
 from .results import log_likelihood
+
+_MOST_ELEMENTS = 500  # of a posterior, to measure the ESS of
 
 
 def compare(fits: Mapping[str, xr.DataTree], by: str | None = None, **options: Any) -> pd.DataFrame:
@@ -36,10 +41,7 @@ def compare(fits: Mapping[str, xr.DataTree], by: str | None = None, **options: A
         if reason := reader.why_not_comparable():
             raise ValueError(f"Cannot compare {name!r}. {reason}")
     _require_same_outcomes(readers)
-    if by is None:
-        scored = {name: log_likelihood(fit) for name, fit in fits.items()}
-    else:
-        scored = {name: _by_group(reader, by) for name, reader in readers.items()}
+    scored = {name: _leave_out(name, reader, by) for name, reader in readers.items()}
     return az.compare(scored, **options)
 
 
@@ -74,7 +76,57 @@ def _outcomes(name: str, reader: Reader) -> np.ndarray:
     return next(iter(observed.values())).values
 
 
-def _by_group(reader: Reader, by: str) -> xr.DataTree:
-    scores = reader.group_log_likelihood(by).to_dataset(name="outcome")
-    posterior = reader.fit["posterior"].to_dataset()
-    return xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": scores})
+def _leave_out(name: str, reader: Reader, by: str | None) -> Any:
+    """What `arviz.loo` gives for each row, or for each group."""
+    from arviz_stats.utils import ELPDDataLOO
+
+    if by is None:
+        logs = next(iter(log_likelihood(reader.fit).children["log_likelihood"].data_vars.values()))
+    else:
+        logs = reader.group_log_likelihood(by)
+    logs = logs.transpose(*DRAW_DIMS, ...)
+    draws = logs.sizes["chain"] * logs.sizes["draw"]
+    efficiency = _relative_efficiency(reader.fit)
+    tail = int(3 * np.sqrt(draws / efficiency)) if draws * efficiency > 225 else draws // 5
+    if tail < 5:
+        raise ValueError(f"{name!r} has {draws} draws, too few to compare. Raise draws.")
+    left_out, fitted, shapes = leave_one_out(logs.values.reshape(draws, -1), tail)
+    good = min(1 - 1 / np.log10(draws), 0.7)
+    if doubtful := int((shapes > good).sum()):
+        warnings.warn(
+            f"Estimated shape parameter (Pareto k) is above {good:.2f} in {name!r} for "
+            f"{doubtful} of {len(shapes)} {'rows' if by is None else 'groups'}. Each sways the fit "
+            "so much that its left-out score is rough.",
+            stacklevel=3,
+        )
+    labels = logs.isel(chain=0, draw=0, drop=True)
+    return ELPDDataLOO(
+        elpd=left_out.sum(),
+        se=np.sqrt(len(left_out)) * left_out.std(ddof=len(left_out) > 1),
+        p=(fitted - left_out).sum(),
+        n_samples=draws,
+        n_data_points=len(left_out),
+        scale="log",
+        warning=doubtful > 0,
+        good_k=good,
+        elpd_i=labels.copy(data=left_out.reshape(labels.shape)),
+        pareto_k=labels.copy(data=shapes.reshape(labels.shape)),
+    )
+
+
+def _relative_efficiency(fit: xr.DataTree) -> float:
+    """The posterior's mean ESS a draw, which only sets the length of the smoothed tail."""
+    from arviz_stats.base import array_stats
+
+    posterior = fit.children["posterior"]
+    shape = posterior.sizes["chain"], posterior.sizes["draw"]
+    if shape[0] == 1:
+        return 1.0
+    arrays = [
+        v.transpose(*DRAW_DIMS, ...).values.reshape(*shape, -1)
+        for v in posterior.data_vars.values()
+    ]
+    step = -(-sum(values.shape[2] for values in arrays) // _MOST_ELEMENTS)
+    some = np.concatenate([values[..., ::step] for values in arrays], axis=2)
+    sizes = array_stats.ess(some, chain_axis=0, draw_axis=1, method="mean")
+    return float(np.nanmean(sizes)) / (shape[0] * shape[1])
