@@ -91,7 +91,7 @@ def scaling(name, rows):
     """Making the factory and a fit of a fixed, small number of iterations."""
     make, tables = getattr(bz.models, name), study(primary=int(rows))
     bz.sample(make(*study(), **ARGUMENTS), draws=4, tune=4, chains=1, **QUIET)
-    options = {"draws": 10, "tune": 10, "chains": 1, **QUIET}
+    options = {"draws": 4, "tune": 4, "chains": 1, **QUIET}
     _, seconds = timed(lambda: bz.sample(make(*tables, **ARGUMENTS), **options))
     likelihood, _, (mode, _) = make(*tables, **ARGUMENTS).compiled_posterior()
     return {

@@ -103,6 +103,9 @@ class Score:
         The coefficients of those axes for the exposure and the outcome, by the supplement alone.
     """
 
+    support: Support
+    whitening: np.ndarray
+
     def __init__(self, sources: Sources, published: bool) -> None:
         primary, supplement = sources.primary, sources.supplement
         exposed = sources.exposed_term()
