@@ -100,7 +100,9 @@ class Reader:
             findings.append(Finding(f"{what} {worst}", "Raise draws or thin."))
         stats = self.fit.children.get("sample_stats", xr.DataTree())
         if "diverging" in stats and (divergences := int(stats["diverging"].sum())):
-            advice = "Try sampler=bz.samplers.NUTS(target_accept=0.95), or firmer priors."
+            own, _, settings = self.record["sampler"].partition("(")
+            sampler = own if settings.startswith("target_accept") else "NUTS"
+            advice = f"Try sampler=bz.samplers.{sampler}(target_accept=0.99), or firmer priors."
             findings.append(Finding(f"There were {divergences} divergences.", advice))
         return findings
 

@@ -67,14 +67,6 @@ class PoolingReader(Reader):
             parts += [f"groups: {shown['groups']}", f"pooling: {self.pooling}"]
         return ["; ".join(parts) + ".", *self.state["confusions"]]
 
-    def convergence(self) -> list[Finding]:
-        """Advice on divergences names this fit's own sampler, which is the quicker."""
-        general, own = "NUTS(target_accept=0.95)", self.record["sampler"].partition("(")[0]
-        return [
-            replace(each, advice=each.advice.replace(general, f"{own}(target_accept=0.99)"))
-            for each in super().convergence()
-        ]
-
     def findings(self) -> list[Finding]:
         findings = [Finding(message) for message in self.state["confusions"]]
         for grouping in self.groupings if self.pooling == "partial" else []:
