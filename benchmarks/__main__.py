@@ -5,7 +5,7 @@ import platform
 import subprocess
 import sys
 
-BENCHMARKS = ["mem", "mixture", "forest", "confounding", "pooling", "study", "calls"]
+BENCHMARKS = ["mem", "mixture", "basket", "forest", "confounding", "pooling", "study", "calls"]
 
 print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
 print("| Measure | Figure | Target | Detail |\n|---|---|---|---|", flush=True)

@@ -86,7 +86,7 @@ def inclusion(fit: xr.DataTree, primary: Any = None) -> Figure:
         marks = style.series_style(number) | {"fillstyle": "none" if number else "full"}
         axes.plot(table[column], rows, linestyle="none", markersize=size, label=column, **marks)
     style.label_rows(axes, table.index)
-    axes.set(xlabel="Probability of exchangeability", ylabel=style.text(_source_column(fit)))
+    axes.set(xlabel=_meaning(fit), ylabel=style.text(_source_column(fit)))
     axes.set_xlim(left=0)
     figure.legend(frameon=False, loc="outside upper right", ncols=2)
     return figure
@@ -106,8 +106,12 @@ def borrowing_map(fit: xr.DataTree) -> Figure:
     axes.set_xticks(axes.get_yticks(), [y.get_text() for y in axes.get_yticklabels()], rotation=90)
     column = style.text(_source_column(fit))
     axes.set(ylabel=f"{column} that borrows", xlabel=f"{column} borrowed from")
-    figure.colorbar(image, label="Posterior probability", shrink=0.7)
+    figure.colorbar(image, label=_meaning(fit), shrink=0.7)
     return figure
+
+
+def _meaning(fit: xr.DataTree) -> str:
+    return read_record(fit)["state"].get("borrowing", "Probability of exchangeability")
 
 
 def _source_column(fit: xr.DataTree) -> Any:

@@ -16,6 +16,8 @@ from .stored import Integrand
 def borrowing(fit: xr.DataTree) -> pd.DataFrame:
     """Each supplement's `prior` and `posterior` probability of exchangeability with the primary.
 
+    For a `SourceMixture`, it is the weight that the primary puts on a cluster holding the source.
+
     Returns
     -------
     pandas.DataFrame
