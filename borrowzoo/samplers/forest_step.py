@@ -54,9 +54,10 @@ class ForestStep(BlockedStep):
             raise ValueError("ForestStep samples the trees of bz.models.forest_variable only.")
         self.priors = [_tree_prior(variable) for variable in variables]
         log_density = model.logp()
-        sums = [_sum_of(value, log_density) for value in self.vars]
+        sums = [_sums_of(value, log_density) for value in self.vars]
         totals = [pt.dvector(f"{value.name} total") for value in self.vars]
-        log_density = graph_replace(log_density, dict(zip(sums, totals)))
+        replacements = {copy: total for copies, total in zip(sums, totals) for copy in copies}
+        log_density = graph_replace(log_density, replacements)
         self.input_names = [value.name for value in model.value_vars]
         options = {"point_fn": False, "on_unused_input": "ignore"}
         inputs = [*model.value_vars, *totals]
@@ -65,8 +66,8 @@ class ForestStep(BlockedStep):
             for total in totals
         ]
         self.layouts = [
-            model.compile_fn(total.owner.inputs[1:], inputs=[], mode="FAST_COMPILE", **options)
-            for total in sums
+            model.compile_fn(copies[0].owner.inputs[1:], inputs=[], mode="FAST_COMPILE", **options)
+            for copies in sums
         ]
         self.forests: list[_Forest] = []
         self._probe(model.initial_point())
@@ -140,12 +141,13 @@ def _tree_prior(variable: Any) -> TreePrior:
     return TreePrior(split, cuts, cumulative, int(np.count_nonzero(cuts)), *op.move_rates)
 
 
-def _sum_of(value: Any, log_density: Any) -> Any:
-    for variable in ancestors([log_density]):
-        node = variable.owner
-        if node is not None and isinstance(node.op, SumTrees) and node.inputs[0] is value:
-            return variable
-    raise ValueError(f"The model's likelihood does not use {value.name}. Remove that forest.")
+def _sums_of(value: Any, log_density: Any) -> list[Any]:
+    """Every place where a forest is evaluated; deriving the log-density may have copied it."""
+    nodes = (variable.owner for variable in ancestors([log_density]) if variable.owner)
+    sums = [node.out for node in nodes if isinstance(node.op, SumTrees) and node.inputs[0] is value]
+    if not sums:
+        raise ValueError(f"The model's likelihood does not use {value.name}. Remove that forest.")
+    return sums
 
 
 def _derivatives(log_density: Any, total: Any) -> list[Any]:

@@ -49,8 +49,11 @@ def create_outcome(regression: Regression, mean: Any) -> Any:
     outcome, source, sources = regression.outcome, regression.source, regression.sources
     scale = regression.sigma
     if isinstance(scale, Prior):
-        scale = scale.create("error_scale", shape=regression.errors.copies("scale", sources))
-    scale = pt.broadcast_to(scale, (sources,))
+        copies = regression.errors.copies("scale", sources)
+        scale = scale.create("error_scale", shape=copies)
+        scale = pt.stack([scale[index % copies] for index in range(sources)])
+    else:
+        scale = pt.full(sources, scale, "float64")
     if not (regression.errors.is_mixture or outcome.is_survival):
         pm.Normal("outcome", mean, scale[source], observed=outcome.observed, dims="row")
         return scale
@@ -123,7 +126,7 @@ def _log_likelihood(
     has_lower, has_upper = np.isfinite(outcome.lower), np.isfinite(outcome.upper)
 
     def density(mu: Any, sd: Any, low: Any, high: Any) -> Any:
-        return pm.logp(pm.Normal.dist(mu, sd), low) - low * outcome.is_logged
+        return pm.logp(pm.Normal.dist(mu, sd), low) - (low if outcome.is_logged else 0)
 
     kinds = [
         (outcome.is_exact, density),

@@ -145,7 +145,8 @@ class PymcBartForest(Forest):
     Parameters
     ----------
     trees, scale, base, power : optional
-        As for `Forest`; `scale` must be a number.
+        As for `Forest`, but `scale` must be a number, and `base` and `power` are 0.95 and 2 in
+        every component unless they are given.
     """
 
     def __init__(
@@ -155,13 +156,17 @@ class PymcBartForest(Forest):
         base: float | None = None,
         power: float | None = None,
     ) -> None:
-        super().__init__(trees, scale, base, power)
+        super().__init__(trees, scale, 0.95 if base is None else base, 2 if power is None else power)
         if isinstance(scale, Prior):
             raise ValueError("pymc-bart cannot learn a forest's scale. Give a number.")
         if overrides(self, Forest, "split_probability", "variable_weights"):
             raise ValueError("pymc-bart cannot follow a forest's hooks. Subclass Forest instead.")
-        if not (0 < self.base < 1 and self.power > 0):
-            raise ValueError("pymc-bart needs a base between 0 and 1, and a power above 0.")
+        # It sizes its trees by the depth where splits fall below 1%, and panics if one gets there.
+        if not (self.base < 1 and self.power >= 1.5 and self.split_probability(7) >= 0.01):
+            raise ValueError(
+                "pymc-bart fails under this tree prior. Keep base below 1, power at least 1.5, "
+                "and base / 8^power at least 0.01."
+            )
 
     def create(self, name: str, covariates: np.ndarray, response: np.ndarray) -> Any:
         """Add a `pmb.BART` variable. The centred `response` guides its proposals."""

@@ -1,0 +1,145 @@
+"""Estimands against their definitions, computed here from the components and the error density."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import borrowzoo as bz
+from borrowzoo import estimands as est
+from tests.forest.helpers import forests, fusion, sample, standard_error
+from tests.forest.test_models import simulate
+
+DATA = bz.datasets.smooth_design(0, 120, 280)[0]
+DATA = DATA.assign(p=np.where(DATA["source"] == "RCT", 0.5, 1 / (1 + np.exp(-DATA["x1"]))))
+ROWS = DATA.iloc[[0, 1, 200, 201, 202]]
+
+
+@cache
+def fitted(coding="centered"):
+    model = fusion(DATA, coding=coding, propensity="p", effect_modifiers=["x1"])
+    return sample(model, draws=10, tune=100)
+
+
+def survival(fit, source, mean, time):
+    """By integrating the error density."""
+    errors = np.linspace(-25, 25, 10_001)
+    density = est.error_density(fit, errors).sel(source=source)
+    below = density.cumulative_integrate("error").values.reshape(-1, len(errors))
+    needed = np.log(time) - mean.values.reshape(len(below), -1)
+    values = [1 - np.interp(points, errors, curve) for points, curve in zip(needed, below)]
+    return np.reshape(values, mean.shape)
+
+
+@pytest.mark.parametrize("coding", ["centered", "binary", "adaptive"])
+def test_survival_follows_its_definition(coding):
+    fit, rows = fitted(coding), ROWS[2:]
+    m, d, tau, c = (est.forest_component(fit, name, rows) for name in ("m", "d", "tau", "c"))
+    offset, p = {"centered": 0.5, "binary": 0, "adaptive": rows["p"].values}[coding], rows["p"].values
+
+    def curve(arm, observed):
+        return survival(fit, "RWD", m + d + (arm - offset) * tau + (observed - offset) * c, 2)
+
+    def found(data, **options):
+        return est.survival_difference(fit, time=2, data=data, **options)
+
+    own = rows["A"].values
+    np.testing.assert_allclose(found(rows), curve(1, own) - curve(0, own), atol=1e-4)
+    mixed = p * (curve(1, 1) - curve(0, 1)) + (1 - p) * (curve(1, 0) - curve(0, 0))
+    np.testing.assert_allclose(found(rows[["x1", "x2", "p"]]), mixed, atol=1e-4)
+    np.testing.assert_allclose(found(rows, confounded=True), curve(1, 1) - curve(0, 0), atol=1e-4)
+    trial = est.survival_curves(fit, 2, "rct", rows).sel(arm="treated")
+    b = 1 if coding == "binary" else 0.5
+    np.testing.assert_allclose(trial, survival(fit, "RCT", m + b * tau, 2), atol=1e-3)
+
+
+def test_the_codings_agree_on_the_real_world_survival_difference():
+    data, gains = simulate(900, errors=(0.5, 0.5), bias=2), []
+    for coding in ("centered", "binary", "adaptive"):
+        model = fusion(data, coding=coding, errors="gaussian", priors=forests(trees=20))
+        gains.append(est.survival_difference(sample(model), 25, "RWD", average=True))
+    for gain in gains[1:]:  # their priors differ a little, so more than Monte Carlo error is due
+        assert abs(gain.mean() - gains[0].mean()) < gains[0].std() + 4 * standard_error(gain)
+
+
+def test_rmst_is_the_area_between_the_curves():
+    times = np.append(0, np.geomspace(1e-5, 3, 3000))
+    curves = est.survival_curves(fitted(), times, data=ROWS)
+    assert curves.dims == ("chain", "draw", "row", "arm", "time")
+    area = curves.diff("arm").squeeze("arm").integrate("time")
+    np.testing.assert_allclose(est.rmst_difference(fitted(), 3, data=ROWS), area, atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    "estimand",
+    [
+        est.treatment_effect,
+        est.acceleration_factor,
+        lambda fit, **options: est.survival_difference(fit, 1.5, **options),
+        lambda fit, **options: est.rmst_difference(fit, [1, 2], "RCT", **options),
+        lambda fit, **options: est.survival_curves(fit, np.arange(10), **options),
+    ],
+)
+def test_averages_and_new_rows_agree_with_the_fitted_rows(estimand):
+    fit, data = fitted(), DATA.iloc[np.arange(2000) % len(DATA)]
+    by_row = estimand(fit)
+    np.testing.assert_allclose(estimand(fit, data=DATA), by_row, atol=1e-6)
+    xr.testing.assert_allclose(estimand(fit, data=data, average=True), by_row.mean("row"), atol=2e-4)
+    options = {"average": True, "weights": "bayesian_bootstrap", "random_seed": 0}
+    drawn = estimand(fit, **options)
+    assert drawn.equals(estimand(fit, **options))
+    ratio = (drawn - by_row.mean("row")) / (by_row.std("row") / np.sqrt(len(DATA) + 1))
+    assert 0.5 < ratio.where(by_row.std("row") > 1e-6).std() < 1.6
+
+
+def test_the_headline_and_the_predictions_are_made_of_the_components():
+    fit = fitted()
+    m, d, tau, c = (est.forest_component(fit, name) for name in ("m", "d", "tau", "c"))
+    real, b = (DATA["source"] == "RWD").values, DATA["A"].values - 0.5
+    np.testing.assert_allclose(fit["posterior"]["ate"].sel(source="RWD"), tau[..., real].mean("row"))
+    np.testing.assert_allclose(est.acceleration_factor(fit), np.exp(tau))
+    np.testing.assert_allclose(est.treatment_effect(fit, DATA[["x1"]]), tau)
+    density = est.error_density(fit, np.linspace(-30, 30, 6001))
+    moment = (density * np.exp(density["error"])).integrate("error").values[..., real.astype(int)]
+    mean = m + real * d + b * (tau + real * c)
+    np.testing.assert_allclose(bz.predict(fit), np.exp(mean) * moment, rtol=1e-3)
+    outcomes = bz.predict(fit, DATA.iloc[[200] * 20_000], kind="outcome", random_seed=0)
+    expected = est.survival_curves(fit, 1, data=DATA.iloc[[200]])[..., 0, int(DATA["A"][200])]
+    np.testing.assert_allclose((outcomes > 1).mean("row"), expected, atol=4.5 * 0.5 / 20_000**0.5)
+
+
+def test_projection_is_least_squares_with_the_manuals_options():
+    fit = fitted()
+    tau, x = est.treatment_effect(fit).values.reshape(20, -1), DATA[["x1", "x5"]].to_numpy()
+
+    def check(effects, columns, **options):
+        found = est.projection(fit, "~ x1 + x5", DATA, **options)
+        assert list(found["term"]) == ["Intercept", "x1", "x5"]
+        expected = np.linalg.lstsq(np.column_stack([np.ones(len(x)), columns]), effects.T)[0].T
+        np.testing.assert_allclose(found.values.reshape(20, 3), expected, atol=1e-9)
+
+    check(tau, x - x.mean(axis=0))
+    check(tau, x, center=False, target="af", af_scale="log")
+    check(np.exp(tau), (x - x.mean(axis=0)) / x.std(axis=0, ddof=1), scale=True, target="af")
+    options = {"weights": "bayesian_bootstrap", "random_seed": 0}
+    weights = np.sqrt(np.random.default_rng(0).dirichlet(np.ones(len(x))))
+    drawn = est.projection(fit, "~ x1", center=False, **options)[0, 0]
+    np.testing.assert_allclose(drawn, np.polyfit(x[:, 0], tau[0], 1, w=weights)[::-1])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: est.survival_difference(fit, -1), "negative"),
+        (lambda fit: est.survival_difference(fit, 1, "registry"), "target='registry'"),
+        (lambda fit: est.treatment_effect(fit, weights="some"), "weights must be"),
+        (lambda fit: est.treatment_effect(fit, DATA[["x2"]]), "no column 'x1'"),
+        (lambda fit: est.projection(fit, "time ~ x1"), "one-sided"),
+        (lambda fit: est.projection(fit, "~ x1 + I(2 * x1)"), "repeat the others"),
+        (lambda fit: bz.predict(fit, DATA.drop(columns="A")), "no column 'A'"),
+    ],
+)
+def test_bad_questions_are_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(fitted())

@@ -1,0 +1,85 @@
+"""Random draws, mixture probabilities and the coding of covariates."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from borrowzoo.estimands.forest.mixture import Mixture
+from borrowzoo.kernels.forest.design import Basis, Grid
+from borrowzoo.kernels.forest.variates import truncated_normal
+from borrowzoo.models.forest.outcome import censored_normal
+
+INF = np.inf
+
+
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [(-INF, INF), (-1, INF), (-0.5, 1), (0.2, 0.9), (1, 3), (40, INF), (-INF, -40), (40, 40.01)],
+)
+def test_truncated_normal_holds_in_any_tail(low, high):
+    rng = np.random.default_rng(0)
+    draws = [truncated_normal(float(low), float(high), rng) for _ in range(4000)]
+    assert stats.kstest(draws, stats.truncnorm(low, high).cdf).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("rows", [6, 3000], ids=["direct", "tabulated"])
+@pytest.mark.parametrize("scale", [0.15, 1.0])
+def test_mixture_probabilities_match_scipy(rows, scale):
+    rng = np.random.default_rng(0)
+    weights, atoms = rng.dirichlet(np.full(20, 0.3)), rng.normal(0, 0.5, 20)
+    lower = rng.normal(0, 2 * scale, rows)
+    lower[:2] = 45 * scale + atoms.max(), -45 * scale + atoms.min()
+    upper = lower + rng.choice([0, 1e-3, 0.5, INF], rows)
+    lower[2::5], upper[2::5] = -INF, lower[2::5]
+    normal = stats.norm(atoms[:, None], scale)
+    above = np.array([normal.logsf(lower), normal.logsf(upper)])
+    below = np.array([normal.logcdf(upper), normal.logcdf(lower)])
+    whole, part = np.where(lower > atoms[:, None], above, below)
+    with np.errstate(all="ignore"):
+        terms = np.where(lower == upper, normal.logpdf(lower), whole + np.log(-np.expm1(part - whole)))
+    weights[weights < 1e-12] = 0
+    found = Mixture(weights[None], atoms[None], np.array([scale])).log_probability(
+        lower, upper, np.zeros((1, rows))
+    )
+    np.testing.assert_allclose(found[0], special.logsumexp(terms, 0, weights[:, None]), atol=1e-3)
+
+
+def test_standardisation_is_the_censored_normal_fit_with_interval_bounds():
+    y = np.random.default_rng(0).normal(3, 2, 400)
+    lower = np.concatenate([y[:100], np.floor(y[100:300] / 3) * 3, np.minimum(y[300:], 2)])
+    upper = np.concatenate([y[:100], lower[100:300] + 3, np.where(y[300:] > 2, INF, y[300:])])
+    lower[100:300][lower[100:300] < 0] = -INF
+    expected = stats.norm.fit(stats.CensoredData(interval=np.column_stack([lower, upper])))
+    np.testing.assert_allclose(censored_normal(lower, upper), expected, rtol=1e-3)
+
+
+def splits(grid, values):
+    """Every set of rows that one split can put with the first row."""
+    bins = grid.bins(values)[:, : len(values)]
+    sides = (column > cut for column, count in zip(bins, grid.cut_counts) for cut in range(count))
+    return {tuple(np.flatnonzero(side == side[0])) for side in sides}
+
+
+def test_a_split_takes_any_subset_of_levels_and_missing_values_either_way():
+    levels = np.array([[0], [1], [2], [3], [np.nan]])
+    assert len(splits(Grid.learn(levels, [4]), levels)) == 2**4 - 1
+    numbers = np.array([[1.0], [2], [3], [np.nan]])
+    expected = {(0,), (0, 1), (0, 3), (0, 1, 3), (0, 1, 2)}
+    assert splits(Grid.learn(numbers, [None]), numbers) == expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_bins_keep_order_and_features_stay_bounded(seed):
+    rng = np.random.default_rng(seed)
+    spike = np.where(rng.random(2000) < 0.95, 0, rng.random(2000))
+    outlier = np.append(rng.random(1999), 1e9)
+    values = np.column_stack([rng.standard_cauchy(2000), spike, outlier, 1e9 + rng.random(2000)])
+    values = np.column_stack([values, rng.poisson(0.002, 2000), np.ones(2000)])
+    grid, basis = Grid.learn(values, [None] * 6), Basis.learn(values, [None] * 6)
+    for column, bins in zip(values.T, grid.bins(values)):
+        assert (np.diff(bins[np.argsort(column)].astype(int)) >= 0).all()
+        assert len(set(bins[:2000])) >= min(len(set(column)), 100) * 0.8
+    inside, outside = basis.features(values), basis.features(np.array([[1e30] * 6, [-1e30] * 6]))
+    assert np.abs(inside).max() < 30
+    mains = slice(1 + len(basis.kind))
+    assert (np.abs(outside[mains]).max(axis=1) <= np.abs(inside[mains]).max(axis=1) + 1e-9).all()
