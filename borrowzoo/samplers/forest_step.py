@@ -127,7 +127,8 @@ class ForestStep(BlockedStep):
     ) -> None:
         expected, found = score - curvature * change, self._evaluate(index, point)[0]
         tolerance = 1e-6 * (np.abs(score) + np.abs(curvature) * (1 + np.abs(change)))
-        if not ((np.abs(found - expected) <= tolerance) & (curvature >= 0)).all():
+        is_normal = (curvature > 0) | ((curvature == 0) & (np.abs(score) < 1e-12))
+        if not ((np.abs(found - expected) <= tolerance) & is_normal).all():
             raise ValueError(
                 f"ForestStep cannot sample {self.vars[index].name}: the likelihood is not normal "
                 "in each row of that forest. For censored outcomes and mixture errors, use "

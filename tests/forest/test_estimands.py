@@ -36,7 +36,10 @@ def survival(fit, source, mean, time):
 def test_survival_follows_its_definition(coding):
     fit, rows = fitted(coding), ROWS[2:]
     m, d, tau, c = (est.forest_component(fit, name, rows) for name in ("m", "d", "tau", "c"))
-    offset, p = {"centered": 0.5, "binary": 0, "adaptive": rows["p"].values}[coding], rows["p"].values
+    offset, p = (
+        {"centered": 0.5, "binary": 0, "adaptive": rows["p"].values}[coding],
+        rows["p"].values,
+    )
 
     def curve(arm, observed):
         return survival(fit, "RWD", m + d + (arm - offset) * tau + (observed - offset) * c, 2)
@@ -85,7 +88,9 @@ def test_averages_and_new_rows_agree_with_the_fitted_rows(estimand):
     fit, data = fitted(), DATA.iloc[np.arange(2000) % len(DATA)]
     by_row = estimand(fit)
     np.testing.assert_allclose(estimand(fit, data=DATA), by_row, atol=1e-6)
-    xr.testing.assert_allclose(estimand(fit, data=data, average=True), by_row.mean("row"), atol=2e-4)
+    xr.testing.assert_allclose(
+        estimand(fit, data=data, average=True), by_row.mean("row"), atol=2e-4
+    )
     options = {"average": True, "weights": "bayesian_bootstrap", "random_seed": 0}
     drawn = estimand(fit, **options)
     assert drawn.equals(estimand(fit, **options))
@@ -97,7 +102,9 @@ def test_the_headline_and_the_predictions_are_made_of_the_components():
     fit = fitted()
     m, d, tau, c = (est.forest_component(fit, name) for name in ("m", "d", "tau", "c"))
     real, b = (DATA["source"] == "RWD").values, DATA["A"].values - 0.5
-    np.testing.assert_allclose(fit["posterior"]["ate"].sel(source="RWD"), tau[..., real].mean("row"))
+    np.testing.assert_allclose(
+        fit["posterior"]["ate"].sel(source="RWD"), tau[..., real].mean("row")
+    )
     np.testing.assert_allclose(est.acceleration_factor(fit), np.exp(tau))
     np.testing.assert_allclose(est.treatment_effect(fit, DATA[["x1"]]), tau)
     density = est.error_density(fit, np.linspace(-30, 30, 6001))

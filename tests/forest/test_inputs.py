@@ -1,14 +1,19 @@
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 
 import borrowzoo as bz
 from borrowzoo.priors import Errors, Forest
+from borrowzoo.priors.forest.errors import OWN_PARTS
 from tests.forest.helpers import fusion, sample
 
 DATA, _ = bz.datasets.smooth_design(0, 40, 60)
 IN_TRIAL = DATA["source"] == "RCT"
-EVENT, INTERVAL = DATA.index[DATA["status"] == 1][0], DATA.index[DATA["time"] * DATA["upper"] > 0][0]
+EVENT, INTERVAL = (
+    DATA.index[DATA["status"] == 1][0],
+    DATA.index[DATA["time"] * DATA["upper"] > 0][0],
+)
 
 
 def changed(column, row, value):
@@ -37,6 +42,7 @@ def changed(column, row, value):
         (DATA, {"family": "gaussian"}, 'need family="survival"'),
         (DATA, {"errors": "dp"}, "errors must be one of"),
         (DATA, {"coding": "sum"}, "coding must be one of"),
+        (DATA, {"coding": "adaptive", "deviation": False}, "different baselines"),
         (DATA, {"sigma": 0}, "sigma must be"),
         (DATA, {"propensity": "x3"}, "'x3'.*between 0 and 1"),
         (DATA, {"covariates": ["x1", "A"]}, "'A' is the treatment"),
@@ -103,10 +109,28 @@ def test_awkward_data_work(data, options, tmp_path):
     assert np.isfinite(bz.estimands.rmst_difference(fit, 1, data=data.head(3))).all()
 
 
+def test_an_arm_without_events_is_a_problem():
+    data = DATA.assign(status=DATA["status"] * (1 - DATA["A"]))
+    diagnosis = bz.diagnose(sample(fusion(data), draws=10, tune=0), quiet=True)
+    assert "Problem: The treated arm of 'RCT' has no events" in repr(diagnosis)
+
+
+@pytest.mark.parametrize("errors", OWN_PARTS)
+def test_every_error_model_has_prior_draws(errors):
+    model = fusion(DATA, errors=errors, preset="published").build()
+    sigma, times = pm.draw([model["sigma"], model["outcome"]], 2, mode="FAST_COMPILE")
+    assert (sigma[0, 0] == sigma[0, 1]) == (errors in ("gaussian", "shared_dp"))
+    assert times.shape == (2, len(DATA))
+    assert (times > 0).all()
+
+
 def test_times_and_log_times_give_one_fit():
     with np.errstate(divide="ignore"):
         logged = DATA.assign(time=np.log(DATA["time"]), upper=np.log(DATA["upper"].fillna(np.inf)))
-    fits = [sample(model, draws=20, tune=20) for model in (fusion(DATA), fusion(logged, timescale="log"))]
+    fits = [
+        sample(model, draws=20, tune=20)
+        for model in (fusion(DATA), fusion(logged, timescale="log"))
+    ]
     np.testing.assert_allclose(*(fit["posterior"]["ate"] for fit in fits))
     jacobian = np.where(DATA["status"], logged["time"], 0)
     scores = [fit["log_likelihood"]["outcome"] for fit in fits]

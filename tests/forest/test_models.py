@@ -19,7 +19,12 @@ def simulate(rows=600, seed=0, errors=(0.5, 1.5), shift=1.0, bias=0.8):
     rng = np.random.default_rng(seed)
     x, real = rng.normal(size=(2, rows)), np.arange(rows) % 3 > 0
     treated = rng.random(rows) < np.where(real, 1 / (1 + np.exp(1 - x[0])), 0.5)
-    y = 2 + shift * real + treated * (0.6 + bias * real) + rng.normal(0, np.where(real, *errors[::-1]))
+    y = (
+        2
+        + shift * real
+        + treated * (0.6 + bias * real)
+        + rng.normal(0, np.where(real, *errors[::-1]))
+    )
     source = np.where(real, "RWD", "RCT")
     data = pd.DataFrame({"source": source, "A": treated, "x1": x[0], "x2": x[1]})
     return data.assign(time=np.exp(y), status=1, upper=np.nan, y=y)
@@ -39,13 +44,18 @@ def lognormal_scores(data, mean, sd):
     time, upper = data["time"].to_numpy(), data["upper"].fillna(np.inf).to_numpy()
     model = stats.lognorm(sd, scale=np.exp(mean))
     with np.errstate(divide="ignore"):
-        return np.where(data["status"], model.logpdf(time), np.log(model.sf(time) - model.sf(upper)))
+        return np.where(
+            data["status"], model.logpdf(time), np.log(model.sf(time) - model.sf(upper))
+        )
 
 
 @pytest.mark.parametrize("coding", ["centered", "binary"])
 def test_with_no_splits_and_gaussian_errors_it_is_a_lognormal_aft(coding):
     data = censored(simulate())
-    real, b = (data["source"] == "RWD").to_numpy(), data["A"].to_numpy() - 0.5 * (coding == "centered")
+    real, b = (
+        (data["source"] == "RWD").to_numpy(),
+        data["A"].to_numpy() - 0.5 * (coding == "centered"),
+    )
     design = np.column_stack([np.ones(len(data)), real, b, b * real])
 
     def loss(p):
@@ -54,7 +64,10 @@ def test_with_no_splits_and_gaussian_errors_it_is_a_lognormal_aft(coding):
     best = optimize.minimize(loss, [2, 1, 0, 0, 0, 0]).x
     steps = 1e-3 * np.eye(6)
     hessian = [
-        [loss(best + i + j) - loss(best + i - j) - loss(best - i + j) + loss(best - i - j) for j in steps]
+        [
+            loss(best + i + j) - loss(best + i - j) - loss(best - i + j) + loss(best - i - j)
+            for j in steps
+        ]
         for i in steps
     ]
     errors = np.sqrt(np.diag(np.linalg.inv(np.array(hessian) / 4e-6)))
@@ -106,7 +119,7 @@ def test_mixture_errors_are_centred_and_their_means_go_to_the_baseline_and_devia
 
 def test_with_the_deviation_off_no_mixture_brings_a_source_intercept_back():
     data = simulate(errors=(1, 1), shift=1.5, bias=0)
-    fit = sample(fusion(data, outcome="y", timescale="log", upper=None, deviation=False, coding="binary"))
+    fit = sample(fusion(data, outcome="y", timescale="log", upper=None, deviation=False))
     control = pd.DataFrame({"source": ["RCT", "RWD"], "A": 0, "x1": 0.0, "x2": 0.0})
     mean = bz.predict(fit, control)
     np.testing.assert_allclose(mean[..., 0], mean[..., 1])
@@ -143,7 +156,9 @@ def test_the_published_preset_has_the_manuals_priors():
     model = fusion(simulate(60), priors=None, preset="published").build()
     names = {variable.name for variable in model.free_RVs}
     assert not {name for name in names if name.startswith("term_")} | ({"effect_scale"} & names)
-    scale, ate = pm.draw([model["error_scale"], model["ate"]], 2000, random_seed=0, mode="FAST_COMPILE")
+    scale, ate = pm.draw(
+        [model["error_scale"], model["ate"]], 2000, random_seed=0, mode="FAST_COMPILE"
+    )
     spread = simulate(60)["y"].std()
     assert_mean(scale[:, 0] < spread, 0.9)
     assert 0.5 < ate[:, 0].std() / (0.25 * spread) < 1  # rows share some of the trees' leaves
@@ -156,7 +171,9 @@ def test_trees_alone_learn_categories_and_informative_gaps():
     data.loc[rng.random(1200) < 0.3, "x"] = np.nan
     truth = data["site"].isin(levels[::3]) + data["x"].fillna(3)
     data["y"] = truth + rng.normal(0, 0.3, 1200)
-    model = bz.models.BART(data, outcome="y", covariates=["site", "x"], trees=30, preset="published")
+    model = bz.models.BART(
+        data, outcome="y", covariates=["site", "x"], trees=30, preset="published"
+    )
     fit = sample(model, chains=1)
     assert np.sqrt(np.mean((bz.predict(fit, data).mean(DRAWS).values - truth) ** 2)) < 0.1
     with pytest.raises(ValueError, match=r"'site'.*missing.*none when the model was fitted"):
@@ -197,7 +214,9 @@ def test_the_graph_and_the_reader_score_censored_mixtures_alike():
     data = censored(simulate(40))
     errors = bz.priors.Errors("source_dp_scale", components=3)
     factory = fusion(data, errors=errors, deviation=False, priors=forests(trees=2))
-    raw = bz.samplers.Gibbs().run(factory, bz.samplers.Settings(1, 20, 1, 1, 1, False, np.random.default_rng(0)))
+    raw = bz.samplers.Gibbs().run(
+        factory, bz.samplers.Settings(1, 20, 1, 1, 1, False, np.random.default_rng(0))
+    )
     point = {name: draws.values[0, 0] for name, draws in raw["posterior"].data_vars.items()}
     model = pm.model.transform.conditioning.remove_value_transforms(factory.build())
     for name in point.keys() & {f"{component}_trees" for component in COMPONENTS}:

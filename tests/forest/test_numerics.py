@@ -36,7 +36,9 @@ def test_mixture_probabilities_match_scipy(rows, scale):
     below = np.array([normal.logcdf(upper), normal.logcdf(lower)])
     whole, part = np.where(lower > atoms[:, None], above, below)
     with np.errstate(all="ignore"):
-        terms = np.where(lower == upper, normal.logpdf(lower), whole + np.log(-np.expm1(part - whole)))
+        terms = np.where(
+            lower == upper, normal.logpdf(lower), whole + np.log(-np.expm1(part - whole))
+        )
     weights[weights < 1e-12] = 0
     found = Mixture(weights[None], atoms[None], np.array([scale])).log_probability(
         lower, upper, np.zeros((1, rows))
@@ -51,6 +53,20 @@ def test_standardisation_is_the_censored_normal_fit_with_interval_bounds():
     lower[100:300][lower[100:300] < 0] = -INF
     expected = stats.norm.fit(stats.CensoredData(interval=np.column_stack([lower, upper])))
     np.testing.assert_allclose(censored_normal(lower, upper), expected, rtol=1e-3)
+
+
+def test_a_stand_in_for_no_bound_does_not_move_the_standardisation():
+    y = np.random.default_rng(0).normal(1, 0.3, 300)
+    lower, upper = np.where(y < 0.8, -INF, np.minimum(y, 1.1)), np.where(y > 1.1, INF, y.clip(0.8))
+    stand_ins = censored_normal(lower.clip(-23), upper.clip(max=23))
+    np.testing.assert_allclose(stand_ins, censored_normal(lower, upper), rtol=1e-4)
+
+
+def test_values_that_differ_by_rounding_share_a_knot():
+    doses = np.random.default_rng(0).integers(5, size=(500, 2)) / 10
+    for values in (doses.sum(axis=1, keepdims=True), np.array([[0.3], [0.1 + 0.2], [1], [1]])):
+        noisy, clean = (Basis.learn(v, [None]).features(v) for v in (values, values.round(5)))
+        np.testing.assert_allclose(noisy, clean, atol=1e-6)
 
 
 def splits(grid, values):

@@ -12,9 +12,9 @@ DATA["y"] = 3 * (DATA["x1"] > 0.5) + 2 * DATA["A"] + rng.normal(0, 0.5, 200)
 DATA["source"] = "RCT"
 
 
-def model(data=DATA, **priors):
+def model(data=DATA, errors=None, **priors):
     priors = {"baseline": PymcBartForest(10, 2), "effect": PymcBartForest(5)} | priors
-    return fusion(data, outcome="y", event=None, family="gaussian", priors=priors)
+    return fusion(data, outcome="y", event=None, family="gaussian", priors=priors, errors=errors)
 
 
 def test_it_gives_in_sample_results_and_refuses_the_rest(tmp_path):
@@ -38,6 +38,7 @@ def test_what_it_would_ignore_is_refused():
 
     for make, message in [
         (Hooked, "hooks"),
+        (lambda: model(errors="shared_dp"), "mixture"),
         (lambda: PymcBartForest(power=3), "tree prior"),
         (lambda: PymcBartForest(scale=bz.priors.HalfNormal()), "learn"),
         (lambda: model(effect=Forest()), "all be PymcBartForest"),

@@ -1,5 +1,7 @@
 """The forest variable and its step, in PyMC models of a user's own."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -25,7 +27,9 @@ def test_multiplied_stumps_match_the_conjugate_posterior_and_follow_new_data():
         slope = pm.Deterministic("slope", forest_variable("g", X, stumps))
         pm.Normal("y", level + DOSE * slope - 0.3, sd, observed=Y)
         fit = pm.sample(1500, tune=50, chains=2, **QUIET)
-        again = pm.sample(1500, tune=50, chains=2, step=bz.samplers.ForestStep(), **QUIET | {"cores": 2})
+        again = pm.sample(
+            1500, tune=50, chains=2, step=bz.samplers.ForestStep(), **QUIET | {"cores": 2}
+        )
     assert fit["posterior"].to_dataset().equals(again["posterior"].to_dataset())
     design = np.column_stack([np.ones(40), DOSE]) / sd[:, None]
     covariance = np.linalg.inv(design.T @ design + 4 * np.eye(2))
@@ -46,15 +50,18 @@ def test_a_step_function_is_learned_and_predicted_for_new_rows():
         prior = pm.sample_prior_predictive(2000, random_seed=0)["prior"]["f"].values[..., 0]
         fit = pm.sample(100, tune=200, chains=1, **QUIET)
         pm.set_data({"x": [[0.2, 0.5], [0.8, 0.5], [0.9, 0.1]]})
-        new = pm.sample_posterior_predictive(fit, predictions=True, progressbar=False, random_seed=0)
+        new = pm.sample_posterior_predictive(
+            fit, predictions=True, progressbar=False, random_seed=0
+        )
     assert_mean(prior**2, 1)
     np.testing.assert_allclose(new["predictions"]["y"].mean(["chain", "draw"]), [0, 2, 2], atol=0.3)
 
 
-def test_a_likelihood_that_is_not_normal_is_refused():
+@pytest.mark.parametrize("family", [partial(pm.StudentT, nu=4), partial(pm.Laplace, b=1)])
+def test_a_likelihood_that_is_not_normal_is_refused(family):
     with pm.Model():
         forest = forest_variable("f", pd.DataFrame({"site": ["a", "b"] * 20}), Forest(trees=3))
-        pm.StudentT("y", nu=4, mu=forest, observed=Y)
+        family("y", mu=forest, observed=Y + 50)
         with pytest.raises(ValueError, match="f_trees: the likelihood is not normal"):
             pm.sample(5, **QUIET)
 
@@ -74,9 +81,13 @@ def test_gibbs_and_plain_pymc_draw_from_one_posterior():
     options = {"family": "gaussian", "event": None, "errors": "source_gaussian", "priors": priors}
     model = fusion(data, outcome="y", covariates=["x1"], **options)
     fast = sample(model, draws=2000)["posterior"]
-    plain = sample(model, draws=1200, tune=200, chains=1, sampler=bz.samplers.General())["posterior"]
+    plain = sample(model, draws=1200, tune=200, chains=1, sampler=bz.samplers.General())[
+        "posterior"
+    ]
     for name in ("ate", "sigma", "effect_scale"):
-        for ours, theirs in zip(*(np.atleast_3d(fit[name]).transpose(2, 0, 1) for fit in (fast, plain))):
+        for ours, theirs in zip(
+            *(np.atleast_3d(fit[name]).transpose(2, 0, 1) for fit in (fast, plain))
+        ):
             for power in (1, 2):
                 reference = theirs**power
                 assert_mean(ours**power, reference.mean(), standard_error(reference), name)

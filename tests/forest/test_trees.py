@@ -44,7 +44,9 @@ def run(table, bins, count, y, precision, sweeps):
     trees, total, drift = stumps(count, len(y)), np.zeros(len(y)), 0.0
     rng = np.random.default_rng(0)
     for _ in range(sweeps):
-        _, drift = backfit(trees, table, bins, precision * (y - total), precision, total, drift, rng)
+        _, drift = backfit(
+            trees, table, bins, precision * (y - total), precision, total, drift, rng
+        )
         yield trees, total
 
 
@@ -89,7 +91,9 @@ def test_two_trees_have_the_enumerated_posterior_mean():
         for second_chance, second in shapes:
             total = first + second + np.eye(len(y))
             solved = np.linalg.solve(total, y)
-            weight = first_chance * second_chance * np.exp(-y @ solved / 2) / np.linalg.det(total) ** 0.5
+            weight = (
+                first_chance * second_chance * np.exp(-y @ solved / 2) / np.linalg.det(total) ** 0.5
+            )
             evidence, mean = evidence + weight, mean + weight * (first + second) @ solved
     fits = [total.copy() for _, total in run(*tiny(prior), 2, y, np.ones(len(y)), 30_000)]
     for draws, expected in zip(np.transpose(fits), mean / evidence):
@@ -118,7 +122,9 @@ def test_with_no_data_a_forest_recovers_the_branching_process():
     grid = Grid.learn(values, [None] * 6)
     table = Forest().tabulate(grid, np.ones(6))
     sweeps = run(table, grid.bins(values), 50, np.zeros(300), np.zeros(300), 3000)
-    leaves, totals = map(np.array, zip(*[(trees.leaves.copy(), total[0]) for trees, total in sweeps]))
+    leaves, totals = map(
+        np.array, zip(*[(trees.leaves.copy(), total[0]) for trees, total in sweeps])
+    )
     for count, chance in [(1, 0.05), (2, 0.95 * (1 - 0.95 / 4) ** 2)]:
         assert_mean((leaves[100:] == count).mean(axis=1), chance, 5e-4)  # a rare cut ends a range
     assert_mean(totals**2, 50)
@@ -148,7 +154,9 @@ def test_running_totals_and_packed_trees_agree_with_a_plain_walk(rows, count, no
     assert rows < 100 or trees.leaves.max() > 20  # reaches the passes for large trees
     nodes = np.zeros(2000, np.int32)
     packing.pack(trees, nodes)
-    np.testing.assert_allclose(packing.sum_trees(nodes[None], count, bins)[0, :rows], total, atol=1e-3)
+    np.testing.assert_allclose(
+        packing.sum_trees(nodes[None], count, bins)[0, :rows], total, atol=1e-3
+    )
     for row in (0, rows // 2, rows - 1):
         assert walk(nodes, count, bins[:, row]) == pytest.approx(total[row], abs=1e-3)
     again = stumps(count, rows)

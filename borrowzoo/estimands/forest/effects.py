@@ -31,7 +31,8 @@ def treatment_effect(
     average : bool
         Average over the rows, without ever holding all draws of all rows.
     weights : {"equal", "bayesian_bootstrap"}
-        Of the average. The bootstrap adds the uncertainty about the rows' population.
+        Of the average; "uniform" is "equal". The bootstrap adds the uncertainty about the rows'
+        population.
     draws : int, optional
         Use this many evenly spaced draws of each chain. The default is all.
     random_seed : int or numpy.random.Generator, optional

@@ -19,7 +19,7 @@ from .mixture import Mixture
 from .rows import Rows, fitted_rows, new_rows
 
 CHUNK = 2**19  # values in hand at a time
-WEIGHTS = ("equal", "bayesian_bootstrap")
+WEIGHTS = ("equal", "uniform", "bayesian_bootstrap")
 
 
 class FittedForest:
@@ -148,7 +148,7 @@ def row_weights(weights: str, random_seed: Seed) -> Callable[[int, int], np.ndar
     rng = np.random.default_rng(random_seed)
 
     def weigh(draws: int, rows: int) -> np.ndarray:
-        if weights == "equal":
+        if weights != "bayesian_bootstrap":
             return np.broadcast_to(1 / rows, (draws, rows))
         return rng.dirichlet(np.ones(rows), draws)
 

@@ -74,7 +74,7 @@ def projection(
         effects = fitted.component("effect", rows, chunk)
         if target == "af" and af_scale == "multiplicative":
             effects = np.exp(effects)
-        if weights == "equal":
+        if weights != "bayesian_bootstrap":
             return np.linalg.solve(triangle, basis.T @ effects.T).T
         drawn = weigh(*effects.shape)
         grams = np.array([(basis.T * row) @ basis for row in drawn])

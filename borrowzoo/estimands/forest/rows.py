@@ -71,6 +71,8 @@ def new_rows(
         del roles["source"]
     elif needed:
         needed.append("source")
+    if study and study["coding"] == "adaptive" and roles["propensity"] is not None:
+        needed.append("propensity")  # the baseline was fitted against it
     present = {key(column) for column in frame.columns}
     roles = {
         role: column

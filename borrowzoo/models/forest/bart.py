@@ -37,7 +37,8 @@ class BART(ForestFactory):
         A `Forest` for "baseline", and a `Prior` for "sigma" in the outcome's units.
     preset : {None, "published"}
         By default the forest's scale is learned, and it has smooth terms. "published" has neither:
-        two prior SDs of its forest span half the outcome's range.
+        two prior SDs of its forest span half the outcome's range. Both calibrate the prior of
+        sigma on the outcome's SD, not on the residuals of a linear model.
     """
 
     default_thin = 1

@@ -37,6 +37,9 @@ class ForestFactory(Factory):
 
         Plain `pm.sample` draws from it if the errors are Gaussian and no outcome is censored, and
         otherwise raises an error. Prior predictive draws of a survival outcome are uncensored.
+
+        A fit from `bz.sample` keeps its trees outside `posterior`, so with this model
+        `pm.sample_posterior_predictive` would draw them anew: use `bz.posterior_predictive`.
         """
         import pymc as pm
 
@@ -127,6 +130,7 @@ class ForestFactory(Factory):
                 for part in regression.components
             },
             "covariates": regression.covariates.state(),
+            "outcome": outcome.column,
             "centre": outcome.centre,
             "spread": outcome.spread,
             "is_survival": outcome.is_survival,

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arguments import one_of
 from ...kernels.forest.design.basis import BEND, INTERCEPT, LEVEL, LINE, PRODUCT, WIGGLE
-from ...priors import HalfNormal
+from ...priors import Gamma, HalfNormal
 from ...priors.base import checked_priors
 from ...priors.forest import Forest, PymcBartForest
 
@@ -17,22 +17,24 @@ PUBLISHED: dict[str, dict[str, Any]] = {
     "effect": {"trees": 100, "scale": 0.5, "base": 0.95, "power": 3.0},
     "confounding": {"trees": 50, "scale": 1.0, "base": 0.25, "power": 3.0},
 }
+# A few deeper trees find an effect's interactions better than many stumps. The effect's scale is
+# kept from 0, since a small trial cannot rule out that the effect varies.
 OURS: dict[str, dict[str, Any]] = {
-    "baseline": {"scale": HalfNormal(2.0), "smooth": True},
-    "deviation": {"scale": HalfNormal(1.0), "smooth": True},
-    "effect": {"scale": HalfNormal(1.0), "smooth": True},
-    "confounding": {"scale": HalfNormal(1.0), "smooth": True},
+    "baseline": {"trees": 100, "scale": HalfNormal(2.0)},
+    "deviation": {"scale": HalfNormal(1.0)},
+    "effect": {"trees": 20, "scale": Gamma(5.0, 5.0), "power": 1.25},
+    "confounding": {"trees": 20, "scale": HalfNormal(0.7), "base": 0.95, "power": 2.0},
 }
 
 # By kind of smooth term: the largest prior SD of its coefficient, in SDs of the outcome, and the
 # Dirichlet prior on the shares of the terms that are absent, small, medium and large.
 TERM_SD = {INTERCEPT: 2.0, LINE: 0.5, BEND: 0.4, WIGGLE: 0.4, PRODUCT: 0.4, LEVEL: 0.4}
 TERM_SHARES = {
-    LINE: np.array([1.5, 0.4, 0.4, 0.3]),
-    BEND: np.array([3.0, 0.3, 0.3, 0.3]),
-    WIGGLE: np.array([8.0, 0.2, 0.2, 0.2]),
-    PRODUCT: np.array([8.0, 0.2, 0.2, 0.2]),
-    LEVEL: np.array([1.0, 0.4, 0.4, 0.3]),
+    LINE: np.array([1.5, 0.2, 0.4, 0.5]),
+    BEND: np.array([3.0, 0.15, 0.3, 0.5]),
+    WIGGLE: np.array([8.0, 0.1, 0.2, 0.3]),
+    PRODUCT: np.array([8.0, 0.1, 0.2, 0.3]),
+    LEVEL: np.array([1.0, 0.3, 0.4, 0.4]),
 }
 
 
@@ -53,7 +55,9 @@ def forest_priors(
     uses_pymc_bart = True in kinds
     return {
         name: given.get(name, PymcBartForest() if uses_pymc_bart else Forest()).with_defaults(
-            **PUBLISHED[name] | ({} if preset or uses_pymc_bart else OURS[name]) | settings
+            **PUBLISHED[name]
+            | ({} if preset or uses_pymc_bart else OURS[name] | {"smooth": True})
+            | settings
         )
         for name in names
     }

@@ -60,15 +60,16 @@ class FusionForest(ForestFactory):
         The default is "source_hdp_scale", or "gaussian" if `sigma` is fixed.
     sigma : float, optional
         Fixes the SD of the errors, or of a mixture's components, in the outcome's units.
-    coding : {"centered", "binary", "adaptive"}
-        b is A - 1/2, A, or A less the propensity.
+    coding : {"centered", "binary", "adaptive"}, optional
+        b is A - 1/2, A, or A less the propensity. The default is "centered". With d off it is
+        "binary", as only then do the sources' control arms share their baseline.
     propensity : str, optional
         A column of probabilities of treatment. Without it they are estimated.
     priors : mapping, optional
         A `Forest` for any of the four components, and a `Prior` for "sigma" in the outcome's units.
     preset : {None, "published"}
         By default each forest's scale is learned, and it has smooth terms. "published" is the
-        model of the R package FusionForests.
+        model in the manual of the R package FusionForests, with no least size for a leaf.
     standardise : (float, float), optional
         The mean and SD that priors refer to, if not those of a normal fitted to the outcome.
     missing : {"raise", "drop"}
@@ -97,7 +98,7 @@ class FusionForest(ForestFactory):
         timescale: str = "time",
         errors: str | Errors | None = None,
         sigma: float | None = None,
-        coding: str = "centered",
+        coding: str | None = None,
         propensity: Any = None,
         priors: Mapping[str, Any] | None = None,
         preset: str | None = None,
@@ -105,7 +106,7 @@ class FusionForest(ForestFactory):
         missing: str = "raise",
     ) -> None:
         check_family(family, timescale, event, upper)
-        self.coding, self.preset = one_of("coding", coding, CODINGS), preset
+        self.preset = preset
         one_of("deviation", deviation, [True, False])
         forests = forest_priors(priors, list(PUBLISHED), preset)
         chosen = [covariates, deviation_covariates, effect_modifiers, confounding_covariates]
@@ -131,14 +132,15 @@ class FusionForest(ForestFactory):
             is_off = forests[name].scale == 0 or (name == "deviation" and not deviation)
             if is_off or len(study.sources) == 1:
                 del forests[name]
-        b = coded(coding, study.treated, self.propensity)
+        shares_baseline = len(study.sources) > 1 and "deviation" not in forests
+        self.coding = _coding(coding, shares_baseline and preset is None)
+        b = coded(self.coding, study.treated, self.propensity)
         components = [
             Component.of(name, prior, multiplier(name, b, study.source), lists[name], known)
             for name, prior in forests.items()
         ]
-        # NUTS, which serves pymc-bart's other variables, cannot follow a sparse mixture's weights.
-        uses_nuts = isinstance(forests["baseline"], PymcBartForest)
-        default = "source_gaussian" if uses_nuts else "source_hdp_scale"
+        uses_pymc_bart = isinstance(forests["baseline"], PymcBartForest)
+        default = "source_gaussian" if uses_pymc_bart else "source_hdp_scale"
         noise = error_model(errors, default, sigma, (priors or {}).get("sigma"), response.spread)
         self.regression = Regression(response, known, values, study.source, components, *noise)
         self.rows = table.rows
@@ -191,3 +193,14 @@ class FusionForest(ForestFactory):
 
     def _source_labels(self) -> list[Any]:
         return [str(label) if isinstance(label, bool) else label for label in self.study.sources]
+
+
+def _coding(coding: str | None, shares_baseline: bool) -> str:
+    if coding == "adaptive" and shares_baseline:
+        raise ValueError(
+            'With the deviation off, coding="adaptive" would give the sources different baselines '
+            'wherever their propensities differ. Use coding="binary".'
+        )
+    if coding is None:
+        return "binary" if shares_baseline else "centered"
+    return one_of("coding", coding, CODINGS)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import log_diff_normal_cdf, normal_lccdf, normal_lcdf
@@ -28,7 +29,8 @@ def create_components(regression: Regression) -> dict[str, Any]:
         name, prior = component.name, component.prior
         if isinstance(prior, PymcBartForest):
             guide = np.clip(0, *regression.outcome.standardised())
-            own = values[:, component.covariates]
+            table = covariates.frame(values).iloc[:, component.covariates]
+            own = pd.get_dummies(table).to_numpy(float)
             components[name] = prior.create(f"{name}_forest", own, guide - guide.mean())
         else:
             components[name] = create_forest(name, prior, component.trees, bins, len(values))

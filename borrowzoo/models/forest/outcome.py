@@ -14,6 +14,7 @@ from ...tables import Table
 class Outcome:
     """`lower` and `upper` are equal where the outcome was seen, and logged if `is_logged`."""
 
+    column: Any
     observed: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
@@ -75,10 +76,13 @@ def read_outcome(
         centre = number_between("standardise's mean", standardise[0], -np.inf)
         spread = positive_number("standardise's SD", standardise[1])
     elif np.ptp(_typical(low, high)) == 0:
-        raise ValueError(f"Column {outcome!r} has the same value in every row: it tells nothing.")
+        raise ValueError(
+            f"Column {outcome!r} has the same value, or the same bound, in every row, so its "
+            "spread is unknown. Check it, or give its mean and SD as standardise=."
+        )
     else:
         centre, spread = censored_normal(low, high)
-    return Outcome(observed, low, high, event is not None, is_logged, centre, spread)
+    return Outcome(outcome, observed, low, high, event is not None, is_logged, centre, spread)
 
 
 def _upper_bounds(
@@ -126,12 +130,16 @@ def censored_normal(lower: np.ndarray, upper: np.ndarray) -> tuple[float, float]
         return -log_probabilities(low, high, np.full((1, len(low)), guess[0]), *normal).mean()
 
     # A few coarse intervals can leave the SD free to run to 0 or infinity.
-    limits = [(-100, 100), (-2, 4)]
+    limits = [(-100, 100), (-2 if len(np.unique(lower[lower == upper])) < 2 else -20, 4)]
     shift, log_sd = minimize(loss, [0.0, 0.0], method="L-BFGS-B", bounds=limits, tol=1e-12).x
     return mean + sd * float(shift), sd * float(np.exp(log_sd))
 
 
 def _typical(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """The finite bounds, an exact value counted once."""
-    bounds = np.append(lower, upper[upper > lower])
-    return bounds[np.isfinite(bounds)]
+    """Each row's bound nearest the middle, so that a stand-in such as 99999 has no say."""
+    bounds = np.append(lower, upper)
+    bounds = bounds[np.isfinite(bounds)]
+    middle = np.median(bounds)
+    nearest = np.where(np.abs(lower - middle) <= np.abs(upper - middle), lower, upper)
+    nearest = nearest[np.isfinite(nearest)]
+    return nearest if np.ptp(nearest) > 0 else bounds

@@ -42,6 +42,10 @@ class ForestReader(Reader):
             what = f"{censored:.0%} of the rows are right-censored."
             advice = "Effects on log time then lean on the error model; compare survival instead."
             findings.append(Finding(what, advice, is_problem=False))
+        findings += [
+            Finding(f"{arm} has no events.", "The effect's size then rests on the priors.")
+            for arm in self._arms_without_events()
+        ]
         if "study" in self.state and not self.state["study"]["has_trial"]:
             extreme = float((np.abs(data["propensity"] - 0.5) > 0.45).mean())
             if extreme > 0.1:
@@ -91,6 +95,17 @@ class ForestReader(Reader):
 
         return fitted.collect(score_draws, len(rows))
 
+    def _arms_without_events(self) -> list[str]:
+        study, data = self.state.get("study"), self.fit["constant_data"].to_dataset()
+        if not study:
+            return []
+        rows = data[["source_index", "treated", "upper"]].to_dataframe()
+        earliest = rows.groupby(["source_index", "treated"])["upper"].min()
+        return [
+            f"The {'treated' if treated else 'control'} arm of {study['sources'][source]!r}"
+            for source, treated in earliest.index[np.isinf(earliest)]
+        ]
+
     def _assumptions(self) -> list[str]:
         lines, study = [], self.state.get("study")
         if study and not study["has_trial"]:
@@ -99,6 +114,11 @@ class ForestReader(Reader):
             lines.append(f"With its confounding forest off, this analysis {UNCONFOUNDED}")
         elif study and study["columns"]["source"] is None:
             lines.append("All rows are taken to be randomised; if not, pass randomized=None.")
+        if study and len(study["sources"]) > 1 and "deviation" not in self.state["components"]:
+            shared = (
+                "their control arms" if study["coding"] == "binary" else "a coded treatment of 0"
+            )
+            lines.append(f"With the deviation off, the sources share one baseline at {shared}.")
         if self.state["in_sample_only"]:
             lines.append("pymc-bart drew this fit: random_seed does not repeat it.")
         return lines

@@ -76,6 +76,13 @@ class Regression:
     errors: Errors
     sigma: float | Prior
 
+    def __post_init__(self) -> None:
+        if self.uses_pymc_bart and self.errors.is_mixture:
+            raise ValueError(
+                "Beside pymc-bart, NUTS would have to sample a sparse mixture's weights, and it "
+                "cannot. Use Gaussian errors, or bz.priors.Forest."
+            )
+
     @property
     def sources(self) -> int:
         return int(self.source.max()) + 1

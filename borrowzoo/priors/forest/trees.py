@@ -156,7 +156,9 @@ class PymcBartForest(Forest):
         base: float | None = None,
         power: float | None = None,
     ) -> None:
-        super().__init__(trees, scale, 0.95 if base is None else base, 2 if power is None else power)
+        super().__init__(
+            trees, scale, 0.95 if base is None else base, 2 if power is None else power
+        )
         if isinstance(scale, Prior):
             raise ValueError("pymc-bart cannot learn a forest's scale. Give a number.")
         if overrides(self, Forest, "split_probability", "variable_weights"):

@@ -36,11 +36,11 @@ class Basis:
         for index, (column, count) in enumerate(zip(values.T, levels)):
             gaps = np.isnan(column)
             seen = np.sort(column[~gaps])
-            knots = np.unique(seen)
+            knots = _distinct(seen)
             if len(knots) > 2 and count is None:
                 knots, features = _curves(seen, curves)
             else:
-                features = _indicators(seen, knots)
+                features = _indicators(knots[np.searchsorted(knots, seen, "right") - 1], knots)
             features = [(kind, np.append(table, 0.0)) for kind, table in features]
             if 0 < gaps.mean() < 1:
                 features.append((LEVEL, 2 * (np.append(np.zeros(len(knots)), 1) - gaps.mean())))
@@ -83,6 +83,13 @@ class Basis:
         return features
 
 
+def _distinct(ordered: np.ndarray) -> np.ndarray:
+    """The distinct values, counting those that differ only by rounding as one."""
+    gaps = np.diff(ordered, prepend=-np.inf)
+    usual = np.quantile(gaps[1:][gaps[1:] > 0], 0.9, method="lower") if gaps[1:].any() else 0
+    return ordered[gaps > 1e-5 * usual]
+
+
 def _indicators(seen: np.ndarray, levels: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """Centred, and doubled so that an even split has SD 1."""
     if not 2 <= len(levels) <= MAX_LEVELS:
@@ -102,12 +109,12 @@ def _curves(seen: np.ndarray, count: int) -> tuple[np.ndarray, list[tuple[int, n
 
     standard = (seen - seen.mean()) / seen.std()
     if abs(np.mean(standard**3)) < 1 and np.abs(standard).max() < 5:
-        knots = np.unique(seen)
+        knots = _distinct(seen)
         knots = np.linspace(seen[0], seen[-1], KNOTS) if len(knots) > KNOTS else knots
         scores = (knots - seen.mean()) / seen.std()
     else:
         shares = ndtr(np.linspace(-1, 1, KNOTS) * min(-ndtri(0.5 / len(seen)), 3.0))
-        knots = np.unique(np.quantile(seen, shares, method="nearest"))
+        knots = _distinct(np.quantile(seen, shares, method="nearest"))
         knots = np.unique(seen[[0, -1]]) if len(knots) < 2 else knots
         ranks = np.searchsorted(seen, knots, "left") + np.searchsorted(seen, knots, "right")
         scores = ndtri(ranks / (2 * len(seen)))

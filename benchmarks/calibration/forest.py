@@ -1,0 +1,85 @@
+"""The forest models on two binary covariates, where a tree is easy to draw from its definition."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import borrowzoo as bz
+from benchmarks.calibration import Case
+
+ROWS, TREES, BASE, POWER, COMPONENTS = 32, 3, 0.8, 1.0, 4
+X = np.array([np.arange(ROWS) % 2, np.arange(ROWS) // 2 % 2])
+TREATED, REAL_WORLD = np.arange(ROWS) // 4 % 2, np.arange(ROWS) // 16
+NAMES = ("baseline", "deviation", "effect", "confounding")
+FOREST = bz.priors.Forest(TREES, bz.priors.Gamma(4, 4), BASE, POWER, smooth=False)
+SIGMA = bz.priors.LogNormal(-0.5, 0.3)
+SAMPLING = {"draws": 300, "tune": 100, "chains": 1, "thin": 10}
+
+
+def tree(rng, columns=(0, 1)):
+    if not columns or rng.random() > BASE / (3 - len(columns)) ** POWER:
+        return np.full(ROWS, rng.normal())
+    column = rng.choice(columns)
+    rest = tuple(other for other in columns if other != column)
+    return np.where(X[column], tree(rng, rest), tree(rng, rest))
+
+
+def forest(rng):
+    scale = rng.gamma(4, 1 / 4)
+    return scale, scale / (2 * np.sqrt(TREES)) * sum(tree(rng) for _ in range(TREES))
+
+
+def table(log_time, rng):
+    limit = rng.normal(0.7, 1, ROWS)
+    outcome = {"time": np.exp(np.minimum(log_time, limit)), "status": log_time <= limit}
+    source = np.where(REAL_WORLD, "RWD", "RCT")
+    return pd.DataFrame({"x1": X[0], "x2": X[1], "A": TREATED, "source": source, **outcome})
+
+
+def simulate_fusion(rng):
+    (_, m), (_, d), (scale, tau), (_, c) = (forest(rng) for _ in NAMES)
+    taken = np.append(rng.beta(1, rng.gamma(2, 10), COMPONENTS - 1), 1)
+    shared = taken * np.append(1, np.cumprod(1 - taken)[:-1])
+    atoms, errors, truth = rng.normal(0, 0.5, COMPONENTS), np.empty(ROWS), {}
+    for index, name in enumerate(["RCT", "RWD"]):
+        weights = rng.dirichlet(np.maximum(rng.gamma(2, 10) * shared, 1e-300))
+        sd, own = rng.lognormal(-0.5, 0.3), index == REAL_WORLD
+        errors[own] = rng.normal(rng.choice(atoms, own.sum(), p=weights), sd)
+        truth[f"sigma[{name}]"] = np.sqrt(sd**2 + weights @ (atoms - weights @ atoms) ** 2)
+    log_time = m + REAL_WORLD * d + (TREATED - 0.5) * (tau + REAL_WORLD * c) + errors
+    truth |= {"ate[RCT]": tau[:16].mean(), "effect_scale": scale, "first c": c[0]}
+    return table(log_time, rng), truth
+
+
+def simulate_bart(rng):
+    (scale, m), sigma = forest(rng), rng.lognormal(-0.5, 0.3)
+    return table(rng.normal(m, sigma), rng), {
+        "sigma": sigma,
+        "baseline_scale": scale,
+        "first m": m[0],
+    }
+
+
+def first_row(component, fit):
+    return {f"first {component}": bz.estimands.forest_component(fit, component).values[..., 0]}
+
+
+COMMON = {"outcome": "time", "event": "status", "covariates": ["x1", "x2"], "standardise": (0, 1)}
+fusion = partial(
+    bz.models.FusionForest,
+    treatment="A",
+    source="source",
+    randomized="RCT",
+    errors=bz.priors.Errors(components=COMPONENTS),
+    priors=dict.fromkeys(NAMES, FOREST) | {"sigma": SIGMA},
+    **COMMON,
+)
+bart = partial(
+    bz.models.BART, family="survival", priors={"baseline": FOREST, "sigma": SIGMA}, **COMMON
+)
+
+CASES = [
+    Case("fusion_forest", simulate_fusion, fusion, partial(first_row, "c"), 150, SAMPLING),
+    Case("bart", simulate_bart, bart, partial(first_row, "m"), 200, SAMPLING),
+]
