@@ -40,7 +40,7 @@ def score(data, truth, source, options, seed):
         covariates=list(data.filter(regex=r"^x\d")) or list(data)[6:],
         **{"randomized": "RCT"} | options,
     )
-    fit = bz.sample(model, 300, 150, 1, thin=4, random_seed=seed, progressbar=False)
+    fit = bz.sample(model, 250, 100, 1, thin=4, random_seed=seed, progressbar=False)
     effect, tau = bz.estimands.treatment_effect(fit, data).values[0], truth["tau"].to_numpy()
     low, high = np.quantile(effect, [0.025, 0.975], axis=0)
     error = effect.mean(axis=0) - tau

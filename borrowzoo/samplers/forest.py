@@ -17,7 +17,8 @@ __all__ = ["Gibbs"]
 class Gibbs(Sampler):
     """Updates every variable of a `FusionForest` or `BART` in compiled sweeps, under `pm.sample`.
 
-    A draw, in warm-up too, is `thin` sweeps. For a forest in a model of your own, see `ForestStep`.
+    A draw, in warm-up too, is `thin` sweeps: by default 6, falling to 1 above 10,000 rows. For a
+    forest in a model of your own, see `ForestStep`.
     """
 
     def run(self, factory: Any, settings: Settings) -> xr.DataTree:
@@ -33,8 +34,9 @@ class Gibbs(Sampler):
         starter = factory.chain_starter()
         size = 2 * settings.chains * settings.draws * starter.bytes_per_draw
         require_memory(size, "The draws of the trees", "Lower draws, and raise thin instead.")
+        starter.start()  # compiles once, and not in every worker
         model = remove_value_transforms(factory.build())
-        sweeps = settings.thin or factory.default_thin
+        sweeps = settings.thin or starter.default_thin
         step = SweepStep(model.value_vars, starter, sweeps, model=model)
         recorder = _Recorder(starter.tree_variables)
         # PyMC's trace would hold the trees' padding, and their warm-up too.

@@ -13,7 +13,7 @@ def forests(**settings):
 
 
 def sample(model, **options):
-    defaults = {"draws": 300, "tune": 200, "chains": 2, "cores": 1, "random_seed": 0}
+    defaults = {"draws": 300, "tune": 200, "chains": 2, "cores": 1, "thin": 2, "random_seed": 0}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bz.ConvergenceWarning)
         return bz.sample(model, progressbar=False, **defaults | options)

@@ -18,7 +18,7 @@ def model(data=DATA, errors=None, **priors):
 
 
 def test_it_gives_in_sample_results_and_refuses_the_rest(tmp_path):
-    bz.save(sample(model(), draws=200, tune=400, chains=1), tmp_path / "fit.nc")
+    bz.save(sample(model(), draws=200, tune=400, chains=1, thin=1), tmp_path / "fit.nc")
     fit = bz.load(tmp_path / "fit.nc")
     assert bz.summary(fit).loc["ate[RCT]", "mean"] == pytest.approx(2, abs=0.4)
     assert np.corrcoef(bz.predict(fit).mean(["chain", "draw"]), DATA["y"])[0, 1] > 0.9

@@ -81,7 +81,7 @@ def test_gibbs_and_plain_pymc_draw_from_one_posterior():
     options = {"family": "gaussian", "event": None, "errors": "source_gaussian", "priors": priors}
     model = fusion(data, outcome="y", covariates=["x1"], **options)
     fast = sample(model, draws=2000)["posterior"]
-    plain = sample(model, draws=1200, tune=200, chains=1, sampler=bz.samplers.General())[
+    plain = sample(model, draws=1200, tune=200, chains=1, thin=1, sampler=bz.samplers.General())[
         "posterior"
     ]
     for name in ("ate", "sigma", "effect_scale"):

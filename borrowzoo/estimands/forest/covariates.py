@@ -1,6 +1,6 @@
 """A forest model's covariates: how they are read from any table, binned and expanded."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class Covariates:
     def state(self) -> dict[str, Any]:
         """JSON values. The levels are pairs, since JSON would turn a numbered column into text."""
         levels = list(self.encoding.levels.items())
-        parts = {"grid": asdict(self.grid), "basis": asdict(self.basis)}
+        parts = {"grid": _fields(self.grid), "basis": _fields(self.basis)}
         return {"levels": levels, "incomplete": self.incomplete, **parts}
 
     @property
@@ -66,6 +66,11 @@ class Covariates:
             for (name, levels), column in zip(self.encoding.levels.items(), values.T)
         }
         return pd.DataFrame(columns, index=pd.RangeIndex(len(values)))
+
+
+def _fields(part: Grid | Basis) -> dict[str, Any]:
+    """`asdict` without its copy of every number."""
+    return {field.name: getattr(part, field.name) for field in fields(part)}
 
 
 def _as_matrix(frame: pd.DataFrame) -> np.ndarray:

@@ -41,8 +41,6 @@ class BART(ForestFactory):
         sigma on the outcome's SD, not on the residuals of a linear model.
     """
 
-    default_thin = 1
-
     def __init__(
         self,
         data: Any,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -27,7 +27,6 @@ class ForestFactory(Factory):
     """A `Regression` on the table's `rows`."""
 
     reader = ForestReader
-    default_thin: ClassVar[int]
     regression: Regression
     rows: np.ndarray
     preset: str | None

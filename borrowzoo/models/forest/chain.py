@@ -1,5 +1,6 @@
 """A `Regression` laid out for the compiled sampler, and its state under the graph's names."""
 
+import numba
 import numpy as np
 
 from ...arguments import require_memory
@@ -29,6 +30,9 @@ class ChainStarter:
         require_memory(size, "Each chain's working arrays", "Use fewer trees or covariates.")
         self.bytes_per_draw = 20 * int(self.first_tree[-1]) + 16 * terms
         self.bytes_per_draw += 32 * regression.errors.components * regression.errors.is_mixture
+
+        # Sweeps over few rows are cheap, and their error scales mix slowly.
+        self.default_thin = min(max(20_000 // rows, 1), 6)
 
         values, covariates = regression.values[self.order], regression.covariates
         ends = np.cumsum(np.bincount(regression.source)[::-1])[::-1]
@@ -124,12 +128,15 @@ class RunningChain:
         self.state, self.spread = state, regression.outcome.spread
         self.names = [component.name for component in regression.components]
         self.optional = np.flatnonzero(state.smooth.group >= 0)
+        # Finding the types of so many arrays at every call would cost a fifth of a small sweep.
+        arguments = state, 1, np.zeros(0, np.int32), np.random.default_rng(0)
+        self.run_sweeps = run_sweeps.compile(tuple(map(numba.typeof, arguments)))
 
     def advance(self, sweeps: int, rng: np.random.Generator) -> tuple[dict, dict]:
         """Run `sweeps`. Returns copies of the graph's variables, and the sampler's statistics."""
         forests, smooth, errors, _ = self.state
         nodes = np.zeros(forests.first_node[-1], np.int32)
-        acceptance, used = run_sweeps(self.state, sweeps, nodes, rng)
+        acceptance, used = self.run_sweeps(self.state, sweeps, nodes, rng)
         values = {
             "term_raw": smooth.raw.copy(),
             "term_size": smooth.size[self.optional],

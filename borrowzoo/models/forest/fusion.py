@@ -76,8 +76,6 @@ class FusionForest(ForestFactory):
         For rows that lack an outcome, event, treatment, source or propensity.
     """
 
-    default_thin = 3
-
     def __init__(
         self,
         data: Any,
