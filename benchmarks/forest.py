@@ -18,7 +18,7 @@ import pandas as pd
 
 from benchmarks.harness import PEER_PYTHON, RSCRIPT, report, run
 
-SWEEPS = {1_000: 2000, 10_000: 1000, 100_000: 100}  # half of them are warm-up
+SWEEPS = {1_000: 4000, 10_000: 1000, 100_000: 100}  # half of them are warm-up
 HELD_OUT = 2000
 HERE = Path(__file__).parent
 

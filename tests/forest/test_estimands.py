@@ -93,9 +93,9 @@ def test_averages_and_new_rows_agree_with_the_fitted_rows(estimand):
     )
     options = {"average": True, "weights": "bayesian_bootstrap", "random_seed": 0}
     drawn = estimand(fit, **options)
-    assert drawn.equals(estimand(fit, **options))
-    ratio = (drawn - by_row.mean("row")) / (by_row.std("row") / np.sqrt(len(DATA) + 1))
-    assert 0.5 < ratio.where(by_row.std("row") > 1e-6).std() < 1.6
+    weights = np.random.default_rng(0).dirichlet(np.ones(len(DATA)), (2, 10))
+    expected = by_row.weighted(xr.DataArray(weights, dims=["chain", "draw", "row"])).sum("row")
+    xr.testing.assert_allclose(drawn, expected, atol=2e-4)
 
 
 def test_the_headline_and_the_predictions_are_made_of_the_components():

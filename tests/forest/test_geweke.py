@@ -38,6 +38,7 @@ def make_chain(errors, deviation):
         covariates=["x"],
         errors=bz.priors.Errors(errors, COMPONENTS, ATOM_SCALE, nu=NU, q=0.5),
         priors=forests(trees=2, scale=bz.priors.Gamma(4, 4), base=0.6),
+        coding="centered",
         deviation=deviation,
         standardise=(0, 1),
     )

@@ -87,7 +87,7 @@ def _distinct(ordered: np.ndarray) -> np.ndarray:
     """The distinct values, counting those that differ only by rounding as one."""
     gaps = np.diff(ordered, prepend=-np.inf)
     usual = np.quantile(gaps[1:][gaps[1:] > 0], 0.9, method="lower") if gaps[1:].any() else 0
-    return ordered[gaps > 1e-5 * usual]
+    return ordered[gaps > np.maximum(1e-5 * usual, 1e-14 * np.abs(ordered))]
 
 
 def _indicators(seen: np.ndarray, levels: np.ndarray) -> list[tuple[int, np.ndarray]]:
