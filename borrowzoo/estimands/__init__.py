@@ -1,5 +1,47 @@
 """Quantities of interest, as functions of a fit."""
 
-from .._exports import export
+from .basket import exceedance, modal_matrix, pairwise_probabilities, source_clusters
+from .confounding import confounder_probabilities, monte_carlo_error, odds_ratio_table, odds_ratios
+from .forest import (
+    acceleration_factor,
+    error_density,
+    forest_component,
+    projection,
+    rmst_difference,
+    survival_curves,
+    survival_difference,
+    treatment_effect,
+    variable_importance,
+)
+from .mem import borrowing, esss, model_weight, top_models
+from .mixture import characteristic_roles, structure_probabilities
+from .pooling import group_effects, intraclass_correlation, shrinkage
 
-export(globals(), ["confounding", "forest", "pooling", "mixture", "basket", "mem"])
+__all__ = [
+    "acceleration_factor",
+    "borrowing",
+    "characteristic_roles",
+    "confounder_probabilities",
+    "error_density",
+    "esss",
+    "exceedance",
+    "forest_component",
+    "group_effects",
+    "intraclass_correlation",
+    "modal_matrix",
+    "model_weight",
+    "monte_carlo_error",
+    "odds_ratio_table",
+    "odds_ratios",
+    "pairwise_probabilities",
+    "projection",
+    "rmst_difference",
+    "shrinkage",
+    "source_clusters",
+    "structure_probabilities",
+    "survival_curves",
+    "survival_difference",
+    "top_models",
+    "treatment_effect",
+    "variable_importance",
+]

@@ -1,6 +1,5 @@
 """Priors: ready-made ones, and the base classes to subclass."""
 
-from .._exports import export
 from .base import Prior
 from .distributions import (
     Beta,
@@ -17,5 +16,44 @@ from .distributions import (
     StudentT,
     Uniform,
 )
+from .forest import Errors, Forest, PymcBartForest
+from .mem import (
+    RBF,
+    ClusteredSources,
+    Exchangeable,
+    Feature,
+    ModelWeights,
+    Selection,
+    Sources,
+    TopSources,
+)
+from .pooling import LKJ
 
-export(globals(), ["confounding", "forest", "pooling", "mixture", "basket", "mem"])
+__all__ = [
+    "LKJ",
+    "RBF",
+    "Beta",
+    "Cauchy",
+    "ClusteredSources",
+    "Errors",
+    "Exchangeable",
+    "Exponential",
+    "Feature",
+    "Flat",
+    "Forest",
+    "Gamma",
+    "HalfCauchy",
+    "HalfNormal",
+    "HalfStudentT",
+    "InverseGamma",
+    "LogNormal",
+    "ModelWeights",
+    "Normal",
+    "Prior",
+    "PymcBartForest",
+    "Selection",
+    "Sources",
+    "StudentT",
+    "TopSources",
+    "Uniform",
+]

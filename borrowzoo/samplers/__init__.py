@@ -3,9 +3,31 @@
 from typing import Any
 
 from ..factory import Sampler, Settings
+from .basket import BasketGibbs
+from .confounding import FusedNUTS
+from .cut import Cut
 from .exact import Exact
+from .forest import Gibbs
 from .general import General
+from .mixture import MixtureGibbs
 from .nuts import NUTS
+from .pooling import IntegratedNUTS, WhitenedNUTS
+
+__all__ = [
+    "NUTS",
+    "BasketGibbs",
+    "Cut",
+    "Exact",
+    "ForestStep",
+    "FusedNUTS",
+    "General",
+    "Gibbs",
+    "IntegratedNUTS",
+    "MixtureGibbs",
+    "Sampler",
+    "Settings",
+    "WhitenedNUTS",
+]
 
 
 def __getattr__(name: str) -> Any:
@@ -15,8 +37,3 @@ def __getattr__(name: str) -> Any:
 
         return ForestStep
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-from .._exports import export  # noqa: E402
-
-export(globals(), ["confounding", "cut", "forest", "pooling", "mixture", "basket", "mem"])
