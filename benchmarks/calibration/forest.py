@@ -71,6 +71,7 @@ fusion = partial(
     treatment="A",
     source="source",
     randomized="RCT",
+    coding="centered",
     errors=bz.priors.Errors(components=COMPONENTS),
     priors=dict.fromkeys(NAMES, FOREST) | {"sigma": SIGMA},
     **COMMON,

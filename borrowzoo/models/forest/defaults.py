@@ -17,12 +17,12 @@ PUBLISHED: dict[str, dict[str, Any]] = {
     "effect": {"trees": 100, "scale": 0.5, "base": 0.95, "power": 3.0},
     "confounding": {"trees": 50, "scale": 1.0, "base": 0.25, "power": 3.0},
 }
-# A few deeper trees find an effect's interactions better than many stumps. The effect's scale is
+# Fewer, deeper trees find an effect's interactions better than many stumps. The effect's scale is
 # kept from 0, since a small trial cannot rule out that the effect varies.
 OURS: dict[str, dict[str, Any]] = {
     "baseline": {"trees": 100, "scale": HalfNormal(2.0)},
     "deviation": {"scale": HalfNormal(1.0)},
-    "effect": {"trees": 20, "scale": Gamma(5.0, 5.0), "power": 1.25},
+    "effect": {"trees": 40, "scale": Gamma(5.0, 5.0), "power": 1.25},
     "confounding": {"trees": 20, "scale": HalfNormal(0.7), "base": 0.95, "power": 2.0},
 }
 

@@ -61,8 +61,8 @@ class FusionForest(ForestFactory):
     sigma : float, optional
         Fixes the SD of the errors, or of a mixture's components, in the outcome's units.
     coding : {"centered", "binary", "adaptive"}, optional
-        b is A - 1/2, A, or A less the propensity. The default is "centered". With d off it is
-        "binary", as only then do the sources' control arms share their baseline.
+        b is A - 1/2, A, or A less the propensity. The default is "binary", under which real-world
+        controls say nothing of tau or c; the published preset's is "centered".
     propensity : str, optional
         A column of probabilities of treatment. Without it they are estimated.
     priors : mapping, optional
@@ -131,7 +131,7 @@ class FusionForest(ForestFactory):
             if is_off or len(study.sources) == 1:
                 del forests[name]
         shares_baseline = len(study.sources) > 1 and "deviation" not in forests
-        self.coding = _coding(coding, shares_baseline and preset is None)
+        self.coding = _coding(coding, preset, shares_baseline)
         b = coded(self.coding, study.treated, self.propensity)
         components = [
             Component.of(name, prior, multiplier(name, b, study.source), lists[name], known)
@@ -193,12 +193,12 @@ class FusionForest(ForestFactory):
         return [str(label) if isinstance(label, bool) else label for label in self.study.sources]
 
 
-def _coding(coding: str | None, shares_baseline: bool) -> str:
-    if coding == "adaptive" and shares_baseline:
+def _coding(coding: str | None, preset: str | None, shares_baseline: bool) -> str:
+    if coding == "adaptive" and shares_baseline and not preset:
         raise ValueError(
             'With the deviation off, coding="adaptive" would give the sources different baselines '
             'wherever their propensities differ. Use coding="binary".'
         )
     if coding is None:
-        return "binary" if shares_baseline else "centered"
+        return "centered" if preset else "binary"
     return one_of("coding", coding, CODINGS)
