@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import borrowzoo as bz
+from borrowzoo.kernels.forest.errors import update_errors
 from borrowzoo.kernels.forest.packing import sum_trees
 from borrowzoo.kernels.forest.smooth import SIZES
 from borrowzoo.priors.forest.errors import OWN_PARTS
@@ -26,9 +27,10 @@ DATA = pd.DataFrame(
 )
 
 
-def make_chain(errors, deviation):
+def make_chain(errors, deviation, data=DATA, components=COMPONENTS, sigma=None):
     model = bz.models.FusionForest(
-        DATA,
+        data,
+        sigma=sigma,
         outcome="y",
         event="status",
         timescale="log",
@@ -36,7 +38,7 @@ def make_chain(errors, deviation):
         source="source",
         randomized="RCT",
         covariates=["x"],
-        errors=bz.priors.Errors(errors, COMPONENTS, ATOM_SCALE, nu=NU, q=0.5),
+        errors=bz.priors.Errors(errors, components, ATOM_SCALE, nu=NU, q=0.5),
         priors=forests(trees=2, scale=bz.priors.Gamma(4, 4), base=0.6),
         coding="centered",
         deviation=deviation,
@@ -147,3 +149,19 @@ def test_joint_distribution(errors, deviation):
             assert_mean(found[name], prior.mean(), prior.std() / len(prior) ** 0.5, name)
     if "hdp" in errors:
         assert_mean(draws["shared_mass"], 20, label="shared mass")
+
+
+@pytest.mark.parametrize("errors", ["source_hdp", "source_dp"])
+def test_tied_errors_alone_where_the_shift_between_sources_is_large(errors):
+    rng = np.random.default_rng(0)
+    _, chain = make_chain(errors, False, pd.concat([DATA] * 3), components=20, sigma=0.3)
+    *_, state, outcomes = chain.state
+    target, squares = np.empty(18), []
+    for _ in range(6000):
+        update_errors(state, outcomes, target, rng)
+        centres = (state.weights * state.atoms).sum(axis=1)
+        location = state.atoms[-1, outcomes.label[:9]] + centres[0] - centres[1]  # real-world rows
+        squares.append(np.mean((outcomes.value[:9] - location) ** 2) / 0.3**2)
+        outcomes.value[:] = outcomes.value - target + rng.normal(0, 0.3, 18)
+        outcomes.lower[:] = outcomes.upper[:] = outcomes.value
+    assert_mean(squares[500:], 1)
