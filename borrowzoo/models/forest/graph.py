@@ -48,7 +48,8 @@ def mean_of(regression: Regression, components: dict[str, Any]) -> Any:
 
 def create_outcome(regression: Regression, mean: Any) -> Any:
     """Add the errors and the observed outcome. Returns each source's total error SD."""
-    outcome, source, sources = regression.outcome, regression.source, regression.sources
+    outcome, sources = regression.outcome, regression.sources
+    source = pt.as_tensor(regression.source)  # PyTensor would inspect an array index row by row
     scale = regression.sigma
     if isinstance(scale, Prior):
         copies = regression.errors.copies("scale", sources)
@@ -68,7 +69,7 @@ def create_outcome(regression: Regression, mean: Any) -> Any:
 
     def uncensored(weights: Any, locations: Any, scale: Any, size: Any) -> Any:
         chosen = pm.Categorical.dist(weights, size=size) if regression.errors.is_mixture else 0
-        value = pm.Normal.dist(locations[pt.arange(len(source)), chosen], scale, size=size)
+        value = pm.Normal.dist(locations[pt.arange(len(outcome.lower)), chosen], scale, size=size)
         return pt.exp(value) if outcome.is_logged else value
 
     def log_likelihood(observed: Any, weights: Any, locations: Any, scale: Any) -> Any:

@@ -118,6 +118,7 @@ def _curves(seen: np.ndarray, count: int) -> tuple[np.ndarray, list[tuple[int, n
         knots = np.unique(seen[[0, -1]]) if len(knots) < 2 else knots
         ranks = np.searchsorted(seen, knots, "left") + np.searchsorted(seen, knots, "right")
         scores = ndtri(ranks / (2 * len(seen)))
+    seen = seen[:: len(seen) // 5000 + 1]  # enough to weight the knots
     hats = np.array([np.interp(seen, knots, unit) for unit in np.eye(len(knots))])
     line = scores - hats.mean(axis=1) @ scores
     features = [(LINE, line / max(np.std(line @ hats), 0.5))]
