@@ -64,7 +64,7 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.example
-@pytest.mark.parametrize("page", filter(code_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(code_of, PAGES)], ids=lambda page: page.name)
 def test_a_pages_code_runs(page, tmp_path):
     python("-c", code_of(page), cwd=tmp_path)
 

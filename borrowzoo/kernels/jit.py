@@ -1,4 +1,4 @@
-"""numba compilation with a disk cache that never goes stale."""
+"""numba compilation with a disk cache that never goes stale, and never changes a result."""
 
 import hashlib
 import inspect
@@ -10,6 +10,8 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 
 @cache
@@ -27,11 +29,34 @@ class _FolderCache(FunctionCache):
         self._cache_file._source_stamp = source_digest(Path(inspect.getfile(function)).parent)
 
 
+class _SelfContained(JITCodeLibrary):
+    """Calls its own copy of each kernel that it links in.
+
+    Otherwise the process that compiles a kernel calls the first copy it made, and one that loads
+    it from the cache calls another. They round differently, and so one seed gives two chains.
+    """
+
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr" and "borrowzoo" in function.name:
+                function.linkage = "internal"
+
+
+class _Compiler(Compiler):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.state.library = _SelfContained(self.state.targetctx.codegen(), "kernel")
+        self.state.library.enable_object_caching()
+
+
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """`numba.njit`, cached, without the GIL, and with NumPy's handling of division by zero."""
     if function is None:
         return partial(kernel, **options)
-    compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+    # Left unset, fastmath would be inherited from whichever caller came first.
+    defaults = {"nogil": True, "error_model": "numpy", "fastmath": False}
+    compiled = numba.njit(pipeline_class=_Compiler, **defaults | options)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled._cache = _FolderCache(function)
     return compiled

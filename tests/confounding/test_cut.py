@@ -171,7 +171,7 @@ def test_the_first_stages_sampler_can_be_replaced_as_the_advice_says(gaussian):
     diverged = gaussian.copy(deep=True)
     diverged["sample_stats"]["first_stage_diverging"][0, 0] = True
     report = repr(bz.diagnose(diverged, quiet=True))
-    assert "sampler=bz.samplers.Cut(first=bz.samplers.NUTS(target_accept=0.95))" in report
+    assert "sampler=bz.samplers.Cut(first=bz.samplers.NUTS(target_accept=0.99))" in report
     model = bz.models.Modular(upstream(), downstream())
     fit = sample(model, sampler=bz.samplers.Cut(2, first=Independent()))
     assert float(fit["first_stage"]["phi"].mean()) == pytest.approx(0, abs=0.2)
