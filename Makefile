@@ -31,15 +31,15 @@ installs: | $(UV)
 calibrate: $(READY)
 	$(BIN)/python -m benchmarks.calibrate
 
-# Also needs micromamba, for R and JAGS. ONLY="mem forest" picks benchmarks.
+# Also needs micromamba, for R. ONLY="mem forest" picks benchmarks.
 bench: $(READY) .peers/ready
 	$(BIN)/python -m benchmarks $(ONLY)
 
 .peers/ready: | $(UV)
-	micromamba create --yes --quiet --prefix .peers/r --channel conda-forge r-dbarts r-rjags jags
+	micromamba create --yes --quiet --prefix .peers/r --channel conda-forge r-dbarts
 	$(UV) venv --quiet --clear .peers/python
 	$(UV) pip install --quiet --compile-bytecode --python .peers/python \
-		bambi nutpie bartz stochtree pymc-bart
+		bambi nutpie bartz
 	touch $@
 
 $(UV):

@@ -88,7 +88,11 @@ def confounding(scale, factory=models.ConfounderImputation):
 
 def bart(scale):
     data, covariates = wide(300 * scale)
-    return partial(models.BART, data, "y", covariates), data, [estimands.variable_importance]
+    return (
+        partial(models.BART, data, outcome="y", covariates=covariates),
+        data,
+        [estimands.variable_importance],
+    )
 
 
 def fusion(scale):
@@ -104,10 +108,10 @@ def fusion(scale):
         partial(estimands.projection, formula="~ x1 + x3"),
         *(partial(estimand, time=1.0) for estimand in at_one),
     ]
-    return make, data, [*calls, *FOREST_PLOTS]
+    figures = [plots.survival, plots.effects, plots.confounding_function, plots.error_densities]
+    return make, data, [*calls, *figures]
 
 
-FOREST_PLOTS = []
 WORKLOADS = {
     "MEM": mem,
     "SourceMixture": mixture,

@@ -45,6 +45,7 @@ MODELS = {
     "none": partial(mem, inclusion=bz.priors.Exchangeable(0)),
     "MEM": mem,
     "RBF": partial(mem, inclusion=bz.priors.RBF(CHARACTERISTICS)),
+    "MEM at 2/H": partial(mem, inclusion=bz.priors.Exchangeable(2 / 146)),
 }
 
 

@@ -11,7 +11,9 @@ cd "$scratch"
 tour() {
     "$UV" venv --quiet "$1"
     "$UV" pip install --quiet --python "$1" "$2"
-    "$1/bin/python" tour.py
+    (cd "$1" && bin/python ../tour.py)
 }
-tour from-wheel ./borrowzoo-*.whl
+tour from-wheel "$scratch"/borrowzoo-*.whl &
+wheel=$!
 tour from-git "git+file://$checkout"
+wait $wheel
