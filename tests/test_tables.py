@@ -67,6 +67,8 @@ def test_labels_in_any_form(values, codes, levels):
         (pd.to_datetime(["2020-01-01"] * 3), "numeric", "not numeric"),
         (["Leeds", "leeds", "York"], "labels", "'Leeds' and 'leeds'"),
         (["New York", "New  York", "York"], "labels", "only by case or spaces"),
+        (["Leeds", "Leeds.", "York"], "labels", "'Leeds' and 'Leeds.'"),
+        (["Leeds", "Ｌｅｅｄｓ", "York"], "labels", "form of their letters"),
         (["a", " ", "b"], "labels", "missing values in row 1"),
         ([0, 1, 2], "binary", r"binary.*\(2\) in row 2"),
         ([[1], [2], [3]], "labels", "single values"),

@@ -32,8 +32,9 @@ def plain(value: Any) -> Label:
 
 
 def key(value: Any) -> str:
-    """What is left of a label once type, letter case and spacing are ignored."""
-    return " ".join(str(plain(value)).casefold().split())
+    """What is left of a label once type, case, width, spacing and a final stop are ignored."""
+    text = unicodedata.normalize("NFKC", str(plain(value)))
+    return " ".join(text.casefold().split()).removesuffix(".")
 
 
 def sort_key(label: Label) -> tuple[int, float, str]:

@@ -181,7 +181,8 @@ class Table:
             if (first := spellings.setdefault(key(cell), cell)) != cell:
                 raise ValueError(
                     f"Column {column!r} of {self.name} has the labels {first!r} and {cell!r}, "
-                    "which differ only by case or spaces. Spell them alike, or rename one."
+                    "which differ only by case or spaces, or by a final stop or the form of "
+                    "their letters. Spell them alike, or rename one."
                 )
         levels = list(spellings.values())
         if not isinstance(self._columns[column].dtype, pd.CategoricalDtype):
