@@ -70,7 +70,7 @@ def everyone(path, replicates=4):
         sampling={"draws": 1, "chains": 1},
     )
     table = error_and_coverage(study)
-    print(table.unstack().round(3))
+    print(table.unstack().round(3).to_string())
     for model in ["MEM", "RBF"]:
         error, coverage = table.xs(model, level="model").T.to_numpy()
         spread = [f"{values.min():.3f} to {values.max():.3f}" for values in (error, coverage)]
