@@ -79,7 +79,8 @@ def pooling(scale, formula="y ~ x + kind + (x | g)", family="gaussian"):
 def confounding(scale, factory=models.ConfounderImputation):
     tables, _ = bz.datasets.simulate_birthweight(5, primary=2000 * scale, supplement=500)
     formula = "low_weight ~ thm + C(age_class) + male + deprivation"
-    make = partial(factory, *tables[:2], formula, "thm", ["smoking", "non_white"], weights="weight")
+    columns = {"exposure": "thm", "confounders": ["smoking", "non_white"], "weights": "weight"}
+    make = partial(factory, *tables[:2], formula, **columns)
     calls = [estimands.odds_ratios, plots.odds_ratios, plots.overlap]
     if factory is models.ConfounderImputation:
         calls.append(estimands.confounder_probabilities)
