@@ -1,11 +1,10 @@
-"""Checks of scalar arguments and of the memory a request needs."""
+"""Checks of the arguments that are not tables."""
 
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import psutil
 
 type Seed = int | np.random.Generator | None
 
@@ -44,14 +43,3 @@ def column_list(columns: Any) -> list[Any]:
     if columns is None:
         return []
     return [columns] if isinstance(columns, str | int) else list(columns)
-
-
-def require_memory(size: float, what: str, remedy: str) -> None:
-    """Refuse `what` at once if its `size` in bytes cannot be held."""
-    refusal = MemoryError(f"{what} would take {size / 1e9:.3g} GB, more than is free. {remedy}")
-    if size > psutil.virtual_memory().available:
-        raise refusal
-    try:
-        np.empty(int(size), np.uint8)  # touches no page, but meets a cap on the process
-    except MemoryError:
-        raise refusal from None

@@ -1,17 +1,18 @@
 """Compares fits by cross-validation, after checking that the comparison is fair."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .kernels.loo.smoothing import leave_one_out
+from .blocks import in_blocks
+from .kernels.draws.leave_one_out import leave_one_out
+from .kernels.draws.mixing import mean_ess
 from .reader import Reader
 from .record import DRAW_DIMS
-from .results import log_likelihood
 
 _MOST_ELEMENTS = 500  # of a posterior, to measure the ESS of
 
@@ -80,17 +81,19 @@ def _leave_out(name: str, reader: Reader, by: str | None) -> Any:
     """What `arviz.loo` gives for each row, or for each group."""
     from arviz_stats.utils import ELPDDataLOO
 
-    if by is None:
-        logs = next(iter(log_likelihood(reader.fit).children["log_likelihood"].data_vars.values()))
-    else:
-        logs = reader.group_log_likelihood(by)
-    logs = logs.transpose(*DRAW_DIMS, ...)
-    draws = logs.sizes["chain"] * logs.sizes["draw"]
+    sizes = reader.fit["posterior"].sizes
+    draws = sizes["chain"] * sizes["draw"]
     efficiency = _relative_efficiency(reader.fit)
     tail = int(3 * np.sqrt(draws / efficiency)) if draws * efficiency > 225 else draws // 5
     if tail < 5:
         raise ValueError(f"{name!r} has {draws} draws, too few to compare. Raise draws.")
-    left_out, fitted, shapes = leave_one_out(logs.values.reshape(draws, -1), tail)
+    labels, logs_of = _log_likelihood(reader, by)
+    left_out, fitted, shapes = in_blocks(
+        lambda rows: leave_one_out(logs_of(rows).reshape(draws, -1), tail),
+        labels.size,
+        reader.rows_at_once,
+        axis=1,
+    )
     good = min(1 - 1 / np.log10(draws), 0.7)
     if doubtful := int((shapes > good).sum()):
         warnings.warn(
@@ -99,7 +102,6 @@ def _leave_out(name: str, reader: Reader, by: str | None) -> Any:
             "so much that its left-out score is rough.",
             stacklevel=3,
         )
-    labels = logs.isel(chain=0, draw=0, drop=True)
     return ELPDDataLOO(
         elpd=left_out.sum(),
         se=np.sqrt(len(left_out)) * left_out.std(ddof=len(left_out) > 1),
@@ -114,10 +116,25 @@ def _leave_out(name: str, reader: Reader, by: str | None) -> Any:
     )
 
 
+def _log_likelihood(
+    reader: Reader, by: str | None
+) -> tuple[xr.DataArray, Callable[[slice], np.ndarray]]:
+    """The units to leave out, and a function that scores some: all need not fit in memory."""
+    fit = reader.fit
+    if by is not None:
+        logs = reader.group_log_likelihood(by)
+    elif "log_likelihood" in fit.children:
+        logs = next(iter(fit.children["log_likelihood"].data_vars.values()))
+    else:
+        return next(iter(fit.children["observed_data"].data_vars.values())), reader.log_likelihood
+    values = logs.transpose(*DRAW_DIMS, ...).values.reshape(
+        logs.sizes["chain"], logs.sizes["draw"], -1
+    )
+    return logs.isel(chain=0, draw=0, drop=True), lambda units: values[..., units]
+
+
 def _relative_efficiency(fit: xr.DataTree) -> float:
     """The posterior's mean ESS a draw, which only sets the length of the smoothed tail."""
-    from arviz_stats.base import array_stats
-
     posterior = fit.children["posterior"]
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
     if shape[0] == 1:
@@ -128,5 +145,5 @@ def _relative_efficiency(fit: xr.DataTree) -> float:
     ]
     step = -(-sum(values.shape[2] for values in arrays) // _MOST_ELEMENTS)
     some = np.concatenate([values[..., ::step] for values in arrays], axis=2)
-    sizes = array_stats.ess(some, chain_axis=0, draw_axis=1, method="mean")
+    sizes = mean_ess(np.moveaxis(some, 2, 0).astype(float))
     return float(np.nanmean(sizes)) / (shape[0] * shape[1])

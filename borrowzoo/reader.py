@@ -42,6 +42,7 @@ class Reader:
         What the factory's `state()` returned.
     """
 
+    rows_at_once: ClassVar[int] = 64
     _known: ClassVar[dict[str, type["Reader"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -100,11 +101,15 @@ class Reader:
             findings.append(Finding(f"{what} {worst}", "Raise draws or thin."))
         stats = self.fit.children.get("sample_stats", xr.DataTree())
         if "diverging" in stats and (divergences := int(stats["diverging"].sum())):
-            own, _, settings = self.record["sampler"].partition("(")
-            sampler = own if settings.startswith("target_accept") else "NUTS"
-            advice = f"Try sampler=bz.samplers.{sampler}(target_accept=0.99), or firmer priors."
+            advice = f"Try sampler={self.cautious_sampler()}, or firmer priors."
             findings.append(Finding(f"There were {divergences} divergences.", advice))
         return findings
+
+    def cautious_sampler(self) -> str:
+        """The code of a sampler to advise after divergences."""
+        own, _, settings = self.record["sampler"].partition("(")
+        name = own if settings.startswith("target_accept") else "NUTS"
+        return f"bz.samplers.{name}(target_accept=0.99)"
 
     def findings(self) -> list[Finding]:
         """Checks of the model's own assumptions, for `bz.diagnose`."""
@@ -125,9 +130,12 @@ class Reader:
         """What the log-likelihood scores, "densities" or "probabilities", if that is known."""
         return None
 
-    def log_likelihood(self) -> np.ndarray | None:
-        """(chain, draw, row) log-density of `observed_data["outcome"]`; None if not on offer."""
-        return None
+    def log_likelihood(self, rows: slice) -> np.ndarray:
+        """(chain, draw, row) log-density of these rows of `observed_data["outcome"]`.
+
+        It is called for `rows_at_once` rows at a time, from several threads.
+        """
+        raise NotImplementedError(f"A {self.record['model']} fit has no log-likelihood.")
 
     def group_log_likelihood(self, by: str) -> xr.DataArray:
         """(chain, draw, group) log-density of each group's rows, its own effects integrated out."""

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .arguments import Seed, one_of, require_memory, whole_number
+from .arguments import Seed, one_of, whole_number
+from .blocks import in_blocks
+from .memory import require_memory
 from .reader import Reader
 from .record import DRAW_DIMS, array, dataset, read_record
 from .summaries import Summary
@@ -58,9 +60,9 @@ def predict(
     fit = thinned(fit, draws)
     if new_data is not None:
         new_data = as_frame(new_data, "new_data")
-        _require_rows(fit, len(new_data), "The predictions", "Pass draws=, or fewer rows.")
-    elif "observed_data" in fit.children:
-        _require_rows(fit, _row_count(fit), "The predictions", "Pass draws=.")
+    count = row_count(fit) if new_data is None else len(new_data)
+    what = f"The predictions for {count:,} rows"
+    require_memory(bytes_for(fit, count), what, "Pass draws=, or fewer rows.")
     # A stream of its own: with the seed that made the fit, the noise would be tied to the draws.
     rng = np.random.default_rng([1, int(np.random.default_rng(random_seed).integers(2**63))])
     values = Reader.of(fit).predict(new_data, kind, rng)
@@ -81,23 +83,33 @@ def log_likelihood(fit: xr.DataTree) -> xr.DataTree:
         raise ValueError(reason)
     if "log_likelihood" in fit.children:
         return fit
-    group = compute_log_likelihood(reader, limit=np.inf)
-    if group is None:
-        raise ValueError(f"A {reader.record['model']} fit has no log-likelihood.")
-    return fit.assign(log_likelihood=xr.DataTree(group))
+    return fit.assign(log_likelihood=xr.DataTree(log_likelihood_group(reader)))
 
 
-def compute_log_likelihood(reader: Reader, limit: float) -> xr.Dataset | None:
-    """The `log_likelihood` group, if the reader offers one of at most `limit` bytes."""
-    fit = reader.fit
-    if "observed_data" not in fit.children or _size(fit, _row_count(fit)) > limit:
-        return None
-    remedy = "Keep fewer draws, as in fit.isel(draw=slice(None, None, 4))."
-    _require_rows(fit, _row_count(fit), "The log-likelihood", remedy)
-    values = reader.log_likelihood()
-    if values is None:
-        return None
+def log_likelihood_group(reader: Reader, cores: int | None = None) -> xr.Dataset:
+    """The log-likelihood of every row, from the reader."""
+    fit, rows = reader.fit, row_count(reader.fit)
+    values = in_blocks(
+        reader.log_likelihood,
+        rows,
+        reader.rows_at_once,
+        axis=-1,
+        what=f"The log-likelihood for {rows:,} rows",
+        remedy="bz.compare needs none. Or keep fewer draws: fit.isel(draw=slice(None, None, 4)).",
+        cores=cores,
+    )
     return _by_row(fit, "outcome", values, array(fit, "observed_data", "row"))
+
+
+def row_count(fit: xr.DataTree) -> int:
+    """How many rows the fit scores."""
+    return fit.children.get("observed_data", xr.DataTree()).sizes.get("row", 0)
+
+
+def bytes_for(fit: xr.DataTree, rows: int) -> int:
+    """The size of a number for each draw of so many rows."""
+    sizes = fit["posterior"].sizes
+    return 8 * sizes["chain"] * sizes["draw"] * rows
 
 
 def thinned(fit: xr.DataTree, draws: int | None) -> xr.DataTree:
@@ -112,16 +124,3 @@ def thinned(fit: xr.DataTree, draws: int | None) -> xr.DataTree:
 def _by_row(fit: xr.DataTree, name: str, values: np.ndarray, rows: np.ndarray) -> xr.Dataset:
     coords = {dim: array(fit, "posterior", dim) for dim in DRAW_DIMS} | {"row": rows}
     return dataset({name: (tuple(coords), values)}, coords)
-
-
-def _row_count(fit: xr.DataTree) -> int:
-    return fit["observed_data"].sizes.get("row", 0)
-
-
-def _size(fit: xr.DataTree, rows: int) -> int:
-    sizes = fit["posterior"].sizes
-    return 8 * sizes["chain"] * sizes["draw"] * rows
-
-
-def _require_rows(fit: xr.DataTree, rows: int, what: str, remedy: str) -> None:
-    require_memory(_size(fit, rows), f"{what} for {rows:,} rows", remedy)

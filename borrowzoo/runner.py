@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -11,11 +12,12 @@ import numpy as np
 import xarray as xr
 
 from .arguments import Seed, whole_number
+from .blocks import cpu_count
 from .diagnostics import ConvergenceWarning
 from .factory import Factory, Sampler, Settings
 from .reader import Reader
 from .record import FORMAT_VERSION, __version__, write_record
-from .results import compute_log_likelihood
+from .results import bytes_for, log_likelihood_group, row_count
 from .samplers.general import General
 
 if TYPE_CHECKING:
@@ -71,14 +73,15 @@ def sample(
 
 def run(
     model: Factory | pm.Model,
-    draws: int = 1000,
-    tune: int = 1000,
-    chains: int = 4,
-    cores: int | None = None,
-    thin: int | None = None,
-    random_seed: Seed = None,
-    progressbar: bool = True,
-    sampler: Sampler | None = None,
+    draws: int,
+    tune: int,
+    chains: int,
+    cores: int | None,
+    thin: int | None,
+    random_seed: Seed,
+    progressbar: bool,
+    sampler: Sampler | None,
+    *,
     with_log_likelihood: bool = True,
 ) -> Reader:
     """`sample` without its warning. Returns the fit's reader."""
@@ -94,7 +97,7 @@ def run(
         draws=whole_number("draws", draws),
         tune=whole_number("tune", tune, least=0),
         chains=chains,
-        cores=min(chains, _cpu_count()) if cores is None else whole_number("cores", cores),
+        cores=min(chains, cpu_count()) if cores is None else whole_number("cores", cores),
         thin=None if thin is None else whole_number("thin", thin),
         progressbar=progressbar,
         rng=np.random.default_rng(random_seed),
@@ -117,10 +120,10 @@ def run(
     )
     reader = factory.reader(fit)
     wanted = with_log_likelihood and "log_likelihood" not in fit.children
-    if wanted and not reader.why_not_comparable():
-        scores = compute_log_likelihood(reader, LOG_LIKELIHOOD_BYTES)
-        if scores is not None:
-            fit["log_likelihood"] = scores
+    is_small = 0 < bytes_for(fit, row_count(fit)) <= LOG_LIKELIHOOD_BYTES
+    if wanted and is_small and not reader.why_not_comparable():
+        with suppress(NotImplementedError):
+            fit["log_likelihood"] = log_likelihood_group(reader, settings.cores)
     return reader
 
 
@@ -158,13 +161,6 @@ def _as_factory(model: Factory | pm.Model) -> Factory:
     if not isinstance(model, pm.Model):
         raise TypeError(f"Expected a bz.models factory or a pm.Model, not {type(model).__name__}.")
     return PyMCModel(model)
-
-
-@cache
-def _cpu_count() -> int:
-    import loky
-
-    return loky.cpu_count()
 
 
 @cache

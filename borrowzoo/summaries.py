@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .blocks import in_blocks
+from .kernels.draws.mixing import bulk_ess_and_r_hat
 from .record import DRAW_DIMS
 
 COLUMNS = ["mean", "sd", "lower", "upper", "ess", "r_hat"]
 INTERVAL = (0.025, 0.975)
+_VALUES_AT_ONCE = 2**16
 
 
 class Summary(pd.DataFrame):
@@ -41,23 +44,18 @@ def row_names(variable: xr.DataArray) -> list[str]:
 
 def summarise_draws(variables: Iterable[xr.DataArray]) -> pd.DataFrame:
     """Mean, SD, equal-tailed 95% interval, bulk ESS and rank R-hat of each element."""
-    from arviz_stats.base import array_stats
-
-    names, blocks = [], []
+    names, arrays = [], []
     for variable in variables:
         names += row_names(variable)
         values = variable.transpose(..., *DRAW_DIMS).values
-        blocks.append(values.reshape(-1, *values.shape[-2:]).astype(float))
-    draws = np.concatenate(blocks)
-    pooled = draws.reshape(len(draws), -1)
-    ess, r_hat = np.full((2, len(draws)), np.nan)
-    varying = np.ptp(pooled, axis=1) > 0
-    if varying.any():
-        ess[varying] = array_stats.ess(draws[varying])
-        # One chain has no R-hat of its own: its two halves stand in for chains.
-        half = draws.shape[2] // 2
-        chains = draws if draws.shape[1] > 1 else pooled[:, : 2 * half].reshape(len(draws), 2, half)
-        r_hat[varying] = array_stats.rhat(chains[varying])
-    moments = [pooled.mean(axis=1), pooled.std(axis=1, ddof=1)]
-    table = np.column_stack([*moments, *np.quantile(pooled, INTERVAL, axis=1), ess, r_hat])
+        arrays += list(values.reshape(-1, *values.shape[-2:]))
+
+    def summarise(block: slice) -> np.ndarray:
+        draws = np.array(arrays[block], float)
+        pooled = np.sort(draws.reshape(len(draws), -1))
+        moments = [pooled.mean(axis=1), pooled.std(axis=1, ddof=1)]
+        ends = np.quantile(pooled, INTERVAL, axis=1)
+        return np.column_stack([*moments, *ends, *bulk_ess_and_r_hat(draws)])
+
+    table = in_blocks(summarise, len(arrays), max(_VALUES_AT_ONCE // arrays[0].size, 1))
     return pd.DataFrame(table, index=names, columns=COLUMNS)

@@ -5,7 +5,7 @@ import pytest
 from arviz_stats.base import array_stats
 
 import borrowzoo as bz
-from borrowzoo.kernels.loo.smoothing import leave_one_out
+from borrowzoo.kernels.draws.leave_one_out import leave_one_out
 
 
 @pytest.mark.parametrize("spread", [1e-3, 0.3, 3, 30])

@@ -13,7 +13,7 @@ import pytest
 from scipy import stats
 
 import borrowzoo as bz
-from borrowzoo.arguments import require_memory
+from borrowzoo.memory import require_memory
 from borrowzoo.samplers.nuts import run_nuts
 
 Y = np.array([0.3, 1.9, 1.1, 0.7, 1.4, 0.9, 1.2])

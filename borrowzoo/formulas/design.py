@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arguments import require_memory
+from ..memory import require_memory
 from ..tables import Encoding, Label, Table
 from .syntax import AS_NUMBER, ELEMENTWISE, Formula
 

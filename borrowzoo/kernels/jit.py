@@ -16,8 +16,10 @@ from numba.core.compiler import Compiler
 
 @cache
 def source_digest(folder: Path) -> str:
-    """A hash of the kernels in `folder` and of the shared ones, which they may call."""
-    files = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    """A hash of the kernels in `folder` and in those above it, which they may call."""
+    root = Path(__file__).parent
+    folders = {root, folder, *(above for above in folder.parents if above.is_relative_to(root))}
+    files = sorted(file for each in folders for file in each.glob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -5,10 +5,10 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 import xarray as xr
 
-from ..arguments import require_memory
 from ..factory import Sampler, Settings
 from ..kernels.basket.gibbs import advance
 from ..kernels.basket.matrices import Trial, log_own, symmetric
+from ..memory import require_memory
 from .chains import Advance, run_chains
 
 __all__ = ["BasketGibbs"]

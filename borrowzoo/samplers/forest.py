@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..arguments import require_memory
 from ..factory import Sampler, Settings
+from ..memory import require_memory
 from ..record import draws_dataset
 from .general import run_steps
 

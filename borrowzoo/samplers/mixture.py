@@ -5,10 +5,10 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 import xarray as xr
 
-from ..arguments import require_memory
 from ..factory import Sampler, Settings
 from ..kernels.mixture.chain import advance, empty_trace, start
 from ..kernels.mixture.state import Priors, Sources, State
+from ..memory import require_memory
 from .chains import Advance, run_chains
 
 __all__ = ["MixtureGibbs"]

@@ -3,18 +3,19 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from inspect import signature
 from typing import Any
 
 import cloudpickle
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from ..runner import run
+from ..blocks import thread_pools
+from ..runner import run, sample
 
 type Row = dict[str, Any]
 
 ESTIMATES = ["mean", "sd", "lower", "upper"]
+_SAMPLE = signature(sample)
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,10 @@ class Plan:
     def _fit(
         self, model: Any, truth: Mapping[str, float], seed: np.random.SeedSequence
     ) -> list[Row]:
-        options = {**self.sampling, "cores": 1, "progressbar": False}
         rng = np.random.default_rng(copy.copy(seed))
-        reader = run(model, random_seed=rng, with_log_likelihood=bool(self.metrics), **options)
+        call = _SAMPLE.bind(model, **self.sampling, cores=1, random_seed=rng, progressbar=False)
+        call.apply_defaults()
+        reader = run(*call.args, with_log_likelihood=bool(self.metrics))
         table = reader.table
         estimates = dict(zip(table.index, table[ESTIMATES].to_numpy().tolist()))
         if estimates.keys().isdisjoint(truth):
@@ -83,10 +85,3 @@ def run_replicate(plan: bytes, scenario: int, number: int) -> list[Row]:
     unpacked = cloudpickle.loads(plan)
     with thread_pools().limit(limits=1):
         return unpacked.replicate(scenario, number)
-
-
-@cache
-def thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  # brings its own BLAS, which must be loaded to be limited
-
-    return ThreadpoolController()

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..arguments import Seed, one_of, whole_number
+from ..blocks import cpu_count, thread_pools
 from ..progress import progress
 from .folder import Folder, Results, agree
-from .replicate import Plan, Row, run_replicate, thread_pools
+from .replicate import Plan, Row, run_replicate
 from .result import RESERVED, Study
 
 _QUEUED = 1000  # replicates handed over at a time: enough for a cluster, and flat in memory
@@ -129,7 +130,7 @@ def _local_executor(stack: ExitStack, tasks: int) -> Executor:
     # Unlike the standard pool, loky starts workers without running the user's script again.
     import loky
 
-    executor = loky.ProcessPoolExecutor(min(loky.cpu_count(), tasks))
+    executor = loky.ProcessPoolExecutor(min(cpu_count(), tasks))
     stack.callback(executor.shutdown, kill_workers=True)
     return executor
 

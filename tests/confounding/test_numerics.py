@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import integrate, special
 
-from borrowzoo.kernels.confounding import bivariate, elementary, logistic, spline
+from borrowzoo.kernels import elementary
+from borrowzoo.kernels.confounding import bivariate, logistic, spline
 from borrowzoo.kernels.confounding.laplace import logistic_laplace, normal_priors
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...arguments import Seed, one_of, require_memory
+from ...arguments import Seed, one_of
 from ...kernels.forest.packing import sum_trees
+from ...memory import require_memory
 from ...record import draws_array, read_state
 from ...results import thinned
 from ...tables import find_level

@@ -27,6 +27,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.values)
 
+    def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
+        columns = self.labels, self.values, self.source, self.treated, self.given_propensity
+        return Rows(self.covariates, *(column[rows] for column in columns))
+
     @cached_property
     def bins(self) -> np.ndarray:
         return self.covariates.grid.bins(self.values)

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from ..elementary import exp, log_normal_cdf, log_normal_pdf, normal_cdf, vectorised
 from ..jit import kernel
-from .elementary import exp, log_normal_cdf, log_normal_pdf, normal_cdf, vectorised
 
 MAX_NODES = 48
 #: `quadrants` errs by about 1e-15, so a probability below this has to come from `log_quadrant`.

@@ -5,7 +5,7 @@ Designs are stored as (term, row), so that every loop runs along contiguous memo
 
 import numpy as np
 
-from .elementary import vectorised
+from ..elementary import vectorised
 
 BLOCK = 256
 

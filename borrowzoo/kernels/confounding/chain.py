@@ -6,8 +6,8 @@ earlier confounders. The probits form a binary tree: node 2ʲ + u is confounder 
 
 import numpy as np
 
+from ..elementary import exp, log_normal_cdf, log_normal_pdf, mills_ratio, vectorised
 from ..jit import kernel
-from .elementary import exp, log_normal_cdf, log_normal_pdf, mills_ratio, vectorised
 
 
 @kernel

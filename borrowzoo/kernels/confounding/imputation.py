@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..elementary import clip, exp, log, log_expit, vectorised
 from ..jit import kernel
 from .bivariate import (
     MAX_NODES,
@@ -20,7 +21,6 @@ from .bivariate import (
 )
 from .blocks import BLOCK, add_gradient, dot, linear_predictor
 from .chain import chain_cells, chain_slopes, log_chain_cell
-from .elementary import clip, exp, log, log_expit, vectorised
 
 
 class Rows(NamedTuple):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..densities import log_density
+from ..elementary import exp, log, vectorised
 from ..jit import kernel
 from .blocks import BLOCK, add_gradient, dot, linear_predictor
-from .elementary import exp, log, vectorised
 
 
 class Rows(NamedTuple):

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..elementary import clip, exp, inlined, log, vectorised
 from ..jit import kernel
 from .blocks import BLOCK, add_gradient, dot, linear_predictor
-from .elementary import clip, exp, inlined, log, vectorised
 from .logistic import bernoulli
 from .spline import TERMS, curve, score_grid, spline_term
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...arguments import require_memory
 from ...factory import Settings
 from ...kernels.basket.matrices import (
     Trial,
@@ -18,6 +17,7 @@ from ...kernels.basket.matrices import (
     pooled_shapes,
     symmetric,
 )
+from ...memory import require_memory
 from ...record import dataset, draws_dataset
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...arguments import require_memory
 from ...formulas import Design
+from ...memory import require_memory
 from ...tables import Encoding, Label, Table
 from ...tables.labels import listed
 

@@ -6,9 +6,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ...arguments import require_memory
 from ...kernels.confounding.propensity import LENGTH_POWER, Rows
 from ...kernels.confounding.spline import spline_basis
+from ...memory import require_memory
 from .probit import Probits, Records, patterns
 from .quadrants import LogQuadrants
 from .score import Score

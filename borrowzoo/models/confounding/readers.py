@@ -29,6 +29,8 @@ SUPPORT_DIMS = {
 class OddsReader(Reader):
     """A fit whose headline is `beta`. A subclass says how likely an outcome is."""
 
+    rows_at_once = 1024
+
     def log_probabilities(
         self, positions: np.ndarray, matrices: Matrices, outcome: np.ndarray
     ) -> np.ndarray:
@@ -68,9 +70,9 @@ class OddsReader(Reader):
                 chain[:] = rng.random(chain.shape) < chain
         return risk
 
-    def log_likelihood(self) -> np.ndarray:
-        outcome = array(self.fit, "observed_data", "outcome").astype(float)
-        return self._scores(self._matrices(None), outcome)
+    def log_likelihood(self, rows: slice) -> np.ndarray:
+        outcome = array(self.fit, "observed_data", "outcome")[rows].astype(float)
+        return self._scores(Matrices(*(part[rows] for part in self._matrices(None))), outcome)
 
     def _matrices(self, data: Any) -> Matrices:
         if data is not None:

@@ -3,12 +3,12 @@
 import numba
 import numpy as np
 
-from ...arguments import require_memory
 from ...kernels.forest import errors as error_kernels
 from ...kernels.forest.backfit import stumps
 from ...kernels.forest.gibbs import Chain, Forests, run_sweeps
 from ...kernels.forest.smooth import SIZES, Smooth
 from ...kernels.forest.variates import GRID_POINTS
+from ...memory import require_memory
 from ...priors import Prior
 from ...priors.forest.errors import scale_table
 from .regression import Regression

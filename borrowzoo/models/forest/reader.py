@@ -8,12 +8,15 @@ import xarray as xr
 
 from ...estimands.forest.fitted import FittedForest
 from ...reader import Finding, Reader
+from ...record import array
 
 UNCONFOUNDED = "assumes no hidden confounding: the covariates must hold every confounder."
 
 
 class ForestReader(Reader):
     """Reads the fits of `FusionForest` and `BART`."""
+
+    rows_at_once = 2048
 
     @cached_property
     def fitted(self) -> FittedForest:
@@ -78,22 +81,21 @@ class ForestReader(Reader):
             return "densities" if exact else "probabilities"
         return f"densities of {exact:,} rows and probabilities of the others"
 
-    def log_likelihood(self) -> np.ndarray:
-        fitted, data = self.fitted, self.fit["constant_data"].to_dataset()
-        rows = fitted.rows(None, list(fitted.components))
-        lower, upper = data["lower"].values, data["upper"].values
+    def log_likelihood(self, rows: slice) -> np.ndarray:
+        fitted, some = self.fitted, self.fitted.rows(None, [])[rows]
+        lower, upper = (array(self.fit, "constant_data", end)[rows] for end in ("lower", "upper"))
         jacobian = np.where(lower == upper, lower, 0) if self.state["is_logged"] else 0
-        members = [np.flatnonzero(rows.source == source) for source in range(fitted.sources)]
+        members = [np.flatnonzero(some.source == source) for source in range(fitted.sources)]
         mixtures = [fitted.errors(source) for source in range(fitted.sources)]
 
         def score_draws(draws: slice) -> np.ndarray:
-            scores = fitted.mean(rows, draws)
+            scores = fitted.mean(some, draws)
             for own, mixture in zip(members, mixtures):
                 mean = scores.take(own, axis=1)
                 scores[:, own] = mixture[draws].log_probability(lower[own], upper[own], mean)
             return (scores - jacobian).astype(np.float32)  # this halves the size of a saved fit
 
-        return fitted.collect(score_draws, len(rows))
+        return fitted.collect(score_draws, len(some))
 
     def _arms_without_events(self) -> list[str]:
         study, data = self.state.get("study"), self.fit["constant_data"].to_dataset()

@@ -82,9 +82,9 @@ class MEMReader(Reader):
     def measure(self) -> str:
         return "densities" if isinstance(self.family, Gaussian) else "probabilities"
 
-    def log_likelihood(self) -> np.ndarray:
-        values = array(self.fit, "observed_data", "outcome")
-        size = array(self.fit, "constant_data", "row_size")
+    def log_likelihood(self, rows: slice) -> np.ndarray:
+        values = array(self.fit, "observed_data", "outcome")[rows]
+        size = array(self.fit, "constant_data", "row_size")[rows]
         theta = array(self.fit, "posterior", "theta")[..., None]
         if isinstance(self.family, Gaussian):
             sigma = self._own_sigma()

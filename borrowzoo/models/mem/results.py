@@ -3,10 +3,10 @@
 import numpy as np
 import xarray as xr
 
-from ...arguments import require_memory
 from ...estimands.mem.stored import integrand_group
 from ...factory import Settings
 from ...kernels.mem.families import Family, Gaussian
+from ...memory import require_memory
 from ...progress import progress
 from ...record import dataset, draws_dataset
 from ...summaries import INTERVAL

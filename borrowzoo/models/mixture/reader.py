@@ -53,16 +53,14 @@ class MixtureReader(Reader):
     def measure(self) -> str:
         return "densities"
 
-    def log_likelihood(self) -> np.ndarray:
-        source, sigma = (
-            array(self.fit, "constant_data", "row_source"),
-            array(self.fit, "posterior", "sigma"),
-        )
-        logs = array(self.fit, "posterior", "theta")[..., source]
-        logs -= array(self.fit, "observed_data", "outcome")
-        logs /= sigma[..., source]
+    def log_likelihood(self, rows: slice) -> np.ndarray:
+        source = array(self.fit, "constant_data", "row_source")[rows]
+        sigma = array(self.fit, "posterior", "sigma").take(source, axis=-1)
+        logs = array(self.fit, "posterior", "theta").take(source, axis=-1)
+        logs -= array(self.fit, "observed_data", "outcome")[rows]
+        logs /= sigma
         logs *= logs
-        logs += np.log(2 * np.pi * sigma**2)[..., source]
+        logs += np.log(2 * np.pi * sigma**2)
         return np.multiply(logs, -0.5, out=logs)
 
     def predict(self, data: pd.DataFrame | None, kind: str, rng: np.random.Generator) -> np.ndarray:

@@ -97,11 +97,14 @@ class PoolingReader(Reader):
     def measure(self) -> str:
         return "densities" if self.family.is_continuous else "probabilities"
 
-    def log_likelihood(self) -> np.ndarray:
+    def log_likelihood(self, rows: slice) -> np.ndarray:
         """Of each row given its groups' effects: it scores a new row of a known group."""
         effects = {each.name: self.draws.effects(each.name) for each in self.groupings}
-        values = self.rows.predictor(self.draws.beta, effects)
-        to_log_likelihood(self.outcome, values, self.draws.scale, self.draws.shape)
+        values = self.rows.take(np.arange(rows.start, rows.stop)).predictor(
+            self.draws.beta, effects
+        )
+        outcome = make_outcome(self.family.code, self.outcome.y[rows], self.outcome.size[rows])
+        to_log_likelihood(outcome, values, self.draws.scale, self.draws.shape)
         return self.draws.by_chain(values)
 
     def group_log_likelihood(self, by: str) -> xr.DataArray:

@@ -10,9 +10,10 @@ import numba
 import numpy as np
 import xarray as xr
 
-from ...arguments import number_between, require_memory
+from ...arguments import number_between
 from ...factory import Sampler, Settings
 from ...kernels.pooling.posteriors import integrated, recover, whitened
+from ...memory import require_memory
 from ..nuts import run_nuts
 from .mixed_model import MixedDraws, MixedModel
 from .pilot import Pilot, run_pilot

@@ -14,8 +14,8 @@ from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx, exprel
 
-from ..densities import LOG_ROOT_TWO_PI
-from ..jit import kernel
+from .densities import LOG_ROOT_TWO_PI
+from .jit import kernel
 
 type Series = tuple[tuple[float, ...], ...]
 

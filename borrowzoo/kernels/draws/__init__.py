@@ -1,0 +1,1 @@
+"""Statistics of the draws of any model."""
