@@ -9,6 +9,7 @@ from scipy import stats
 from borrowzoo.kernels.forest import packing
 from borrowzoo.kernels.forest.backfit import backfit, stumps
 from borrowzoo.kernels.forest.design import Grid
+from borrowzoo.kernels.forest.rows import sum_leaves
 from borrowzoo.priors import Forest
 from tests.forest.helpers import assert_mean
 
@@ -162,6 +163,18 @@ def test_running_totals_and_packed_trees_agree_with_a_plain_walk(rows, count, no
     again = stumps(count, rows)
     packing.unpack(nodes, bins, again)
     np.testing.assert_array_equal(again.leaf, trees.leaf)
+
+
+@pytest.mark.parametrize("shares", [[1], [1, 2, 3], [1, 1, 1e-3], [1, 1, 0], [1] * 20], ids=str)
+def test_leaf_sums_keep_their_digits_however_light_the_last_leaf(shares):
+    rng = np.random.default_rng(0)
+    leaf = rng.choice(len(shares), 6400, p=np.divide(shares, sum(shares))).astype(np.uint8)
+    residual, weight = (1 + rng.random((2, 6400), np.float32)) * 1000
+    parts = residual.astype(float) * weight, weight.astype(float)
+    expected = np.column_stack([np.bincount(leaf, part, len(shares)) for part in parts])
+    sums = np.empty_like(expected)
+    sum_leaves(leaf, residual, weight, expected.sum(axis=0), sums)
+    np.testing.assert_allclose(sums, expected, rtol=1e-6)
 
 
 def test_no_limit_on_size_is_silent():

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
+from .inner import inner_kernel, lean_kernel, vector_kernel
 from .moves import Tree, Work, update_tree
-from .rows import add_leaves, lean_kernel, padded
+from .rows import BLOCK, add_leaves, padded
 from .tree_prior import LEAF, MAX_LEAVES, MAX_NODES, TreePrior
 
 # Each sweep's float32 rounding is about 1e-7 of its largest residual. Once those residuals add up
@@ -33,7 +33,7 @@ def stumps(trees: int, rows: int) -> Trees:
     )
 
 
-@kernel
+@inner_kernel
 def backfit(
     trees: Trees,
     prior: TreePrior,
@@ -52,16 +52,12 @@ def backfit(
     """
     rows, visited = len(score), padded(len(score))
     residual, weight = np.zeros(visited, np.float32), np.zeros(visited, np.float32)
-    largest = 1.0
-    for i in range(rows):
-        if curvature[i] > 1e-30:
-            residual[i], weight[i] = score[i] / curvature[i], curvature[i]
-        total[i] += residual[i]
-        largest = max(largest, abs(residual[i]))
-    sums, amounts = np.empty((MAX_LEAVES, 2)), np.empty(MAX_LEAVES, np.float32)
-    work = Work(bins, residual, weight, sums, amounts, np.empty(MAX_NODES, np.int64))
+    drift += _take_residuals(score, curvature, residual, weight, total)
+    whole, sums = np.empty(2), np.empty((MAX_LEAVES, 2))
+    whole[0], whole[1] = _sum_rows(residual, weight)
+    amounts, parent = np.empty(MAX_LEAVES, np.float32), np.empty(MAX_NODES, np.int64)
+    work = Work(bins, residual, weight, whole, sums, amounts, parent, np.empty(BLOCK, np.uint8))
     moved = _update_trees(trees, prior, work, rng)
-    drift += largest
     if drift > DRIFT_LIMIT:
         exact = np.zeros(visited, np.float32)
         for t in range(len(trees.leaves)):
@@ -72,6 +68,33 @@ def backfit(
     for i in range(rows):
         total[i] -= residual[i]
     return moved, drift
+
+
+@lean_kernel
+def _take_residuals(
+    score: np.ndarray,
+    curvature: np.ndarray,
+    residual: np.ndarray,
+    weight: np.ndarray,
+    total: np.ndarray,
+) -> float:
+    """Fill `residual` and `weight`, and add the residual to `total`. Returns the largest, or 1."""
+    largest = 1.0
+    for i in range(len(score)):
+        if curvature[i] > 1e-30:
+            residual[i], weight[i] = score[i] / curvature[i], curvature[i]
+        total[i] += residual[i]
+        largest = max(largest, abs(residual[i]))
+    return largest
+
+
+@vector_kernel
+def _sum_rows(residual: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
+    total = mass = 0.0
+    for i in range(len(residual)):
+        total += np.float64(weight[i]) * residual[i]
+        mass += weight[i]
+    return total, mass
 
 
 @lean_kernel

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
+from .inner import inner_kernel, lean_kernel
 from .mixture_weights import draw_hierarchy, draw_sticks
-from .rows import lean_kernel
 from .variates import slice_scale, truncated_normal
 
 GUIDES = 256
@@ -44,7 +43,7 @@ class Outcomes(NamedTuple):
     spans: np.ndarray  # each source's first row, and the row after its last
 
 
-@kernel
+@inner_kernel
 def update_errors(
     errors: Errors, outcomes: Outcomes, target: np.ndarray, rng: np.random.Generator
 ) -> None:
@@ -75,7 +74,7 @@ def precision(errors: Errors, source: int) -> float:
     return 1 / errors.scale[min(source, len(errors.scale) - 1)] ** 2
 
 
-@kernel
+@inner_kernel
 def _draw_rows(
     errors: Errors,
     outcomes: Outcomes,
@@ -105,8 +104,9 @@ def _draw_rows(
         if outcomes.lower[i] < outcomes.upper[i]:
             low, high = (outcomes.lower[i] - centre) * root, (outcomes.upper[i] - centre) * root
             outcomes.value[i] = centre + truncated_normal(low, high, rng) / root
-        counts[label] += 1
-        sums[label] += outcomes.value[i] - outcomes.mean[i]
+        if len(weights) > 1:
+            counts[label] += 1
+            sums[label] += outcomes.value[i] - outcomes.mean[i]
 
 
 @lean_kernel
@@ -146,7 +146,7 @@ def _draw_atoms(
             shift, excess = shift + lever * step, excess - (seated + lever * rows) * step
 
 
-@kernel
+@inner_kernel
 def _draw_weights(
     errors: Errors, counts: np.ndarray, sums: np.ndarray, rng: np.random.Generator
 ) -> None:
@@ -193,6 +193,6 @@ def _excess(atoms: np.ndarray, counts: np.ndarray, sums: np.ndarray) -> float:
     return total
 
 
-@kernel
+@inner_kernel
 def _row(values: np.ndarray, source: int) -> np.ndarray:
     return values[min(source, len(values) - 1)]

@@ -8,8 +8,8 @@ import numpy as np
 from ..jit import kernel
 from .backfit import Trees, backfit
 from .errors import Errors, Outcomes, precision, update_errors
+from .inner import inner_kernel, lean_kernel, vector_kernel
 from .packing import pack
-from .rows import vector_kernel
 from .smooth import Smooth, update_smooth
 from .tree_prior import TreePrior
 from .variates import slice_scale
@@ -69,7 +69,7 @@ def run_sweeps(
     return accepted, used
 
 
-@kernel
+@inner_kernel
 def _update_forest(
     forests: Forests,
     f: int,
@@ -122,7 +122,7 @@ def _regress(
     return linear, quadratic
 
 
-@kernel
+@lean_kernel
 def _rescale_leaves(
     trees: Trees, total: np.ndarray, scale: float, prior: np.ndarray, rng: np.random.Generator
 ) -> float:
@@ -140,7 +140,7 @@ def _rescale_leaves(
     return drawn
 
 
-@kernel
+@inner_kernel
 def _trees_of(forests: Forests, f: int) -> Trees:
     own, trees = slice(forests.first_tree[f], forests.first_tree[f + 1]), forests.trees
     return Trees(trees.rules[own], trees.values[own], trees.leaves[own], trees.leaf[own])

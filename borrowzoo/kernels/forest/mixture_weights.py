@@ -7,8 +7,7 @@ import math
 
 import numpy as np
 
-from ..jit import kernel
-from .rows import lean_kernel
+from .inner import inner_kernel, lean_kernel
 from .variates import log_beta_variate, to_dirichlet
 
 MASS_SHAPE, MASS_RATE = 2.0, 0.1
@@ -33,7 +32,7 @@ def draw_sticks(
     return mass
 
 
-@kernel
+@inner_kernel
 def draw_hierarchy(
     counts: np.ndarray,
     shared_mass: np.ndarray,

@@ -10,15 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .rows import (
-    add_leaves,
-    add_to_leaf,
-    inlined_kernel,
-    merge_rows,
-    split_rows,
-    sum_leaves,
-    sum_right,
-)
+from .inner import inlined_kernel
+from .rows import add_leaves, add_to_leaf, merge_rows, split_rows, sum_leaves, sum_right
 from .tree_prior import (
     LEAF,
     MAX_LEAVES,
@@ -47,9 +40,11 @@ class Work(NamedTuple):
     bins: np.ndarray
     residual: np.ndarray
     weight: np.ndarray
+    whole: np.ndarray  # the weighted residual and the weight of all rows
     sums: np.ndarray  # T and W of each leaf
     amounts: np.ndarray
     parent: np.ndarray
+    marks: np.ndarray
 
 
 @inlined_kernel
@@ -58,10 +53,10 @@ def update_tree(
 ) -> tuple[int, bool]:
     """Update a tree and the residual. Returns its number of leaves, and whether it moved."""
     sums, values = work.sums, tree.values
-    sum_leaves(tree.leaf, work.residual, work.weight, sums[:leaves])
+    sum_leaves(tree.leaf, work.residual, work.weight, work.whole, sums[:leaves])
     for k in range(leaves):
         sums[k, 0] += sums[k, 1] * values[k]
-    twigs = 0
+    twigs = np.int64(0)
     for node in range(2 * leaves - 1):
         link(tree.rules, work.parent, node)
         twigs += _is_twig(tree.rules, node)
@@ -78,10 +73,12 @@ def update_tree(
         else:
             moved = _change(tree, leaves, node, k, prior, work, rng)
 
+    work.whole[0] = 0.0
     for k in range(leaves):
         variance = 1 / (1 + sums[k, 1])
         drawn = np.float32(sums[k, 0] * variance + math.sqrt(variance) * rng.standard_normal())
         work.amounts[k], values[k] = values[k] - drawn, drawn
+        work.whole[0] += sums[k, 0] - sums[k, 1] * drawn
     add_leaves(tree.leaf, work.amounts[:leaves], work.residual)
     return leaves, moved
 
@@ -91,10 +88,8 @@ def _grow(
     tree: Tree, leaves: int, twigs: int, prior: TreePrior, work: Work, rng: np.random.Generator
 ) -> bool:
     rules, parent = tree.rules, work.parent
-    k, node, seen = int(rng.random() * leaves), -1, -1
-    while seen < k:
-        node += 1
-        seen += rules[node] == LEAF
+    k = int(rng.random() * leaves)
+    node = _find_leaf(rules, k)
     rule = draw_rule(prior, rules, parent, node, rng)
     if rule == LEAF:
         return False
@@ -120,8 +115,8 @@ def _prune(
     work: Work,
     rng: np.random.Generator,
 ) -> bool:
-    whole, right = _twig_sums(work.sums, k)
-    odds = _growth_odds(prior, tree.rules, work.parent, node, tree.rules[node], leaves - 1, twigs)
+    (whole, right), rule = _twig_sums(work.sums, k), np.int64(tree.rules[node])
+    odds = _growth_odds(prior, tree.rules, work.parent, node, rule, leaves - 1, twigs)
     if not rng.standard_exponential() > _log_odds(odds, whole, right):
         return False
     _merge(tree, leaves, node, k, work)
@@ -190,8 +185,8 @@ def _log_odds(odds: float, whole: tuple[float, float], right: tuple[float, float
 
 @inlined_kernel
 def _right_of(tree: Tree, k: int, rule: int, work: Work) -> tuple[float, float]:
-    bins = work.bins[rule >> 8]
-    total, mass = sum_right(tree.leaf, k, bins, rule & 255, work.residual, work.weight)
+    bins, cut = work.bins[rule >> 8], rule & 255
+    total, mass = sum_right(tree.leaf, k, bins, cut, work.residual, work.weight, work.marks)
     return total + mass * tree.values[k], mass
 
 
@@ -204,6 +199,15 @@ def _twig_sums(sums: np.ndarray, k: int) -> tuple[tuple[float, float], tuple[flo
 @inlined_kernel
 def _is_twig(rules: np.ndarray, node: int) -> bool:
     return rules[node] != LEAF and rules[node + 1] == LEAF and rules[node + 2] == LEAF
+
+
+@inlined_kernel
+def _find_leaf(rules: np.ndarray, k: int) -> int:
+    node = seen = -1
+    while seen < k:
+        node += 1
+        seen += rules[node] == LEAF
+    return node
 
 
 @inlined_kernel

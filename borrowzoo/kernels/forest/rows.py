@@ -8,17 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import kernel
+from .inner import lean_kernel, vector_kernel
 
 LANES = 32  # row counts are padded to a multiple of this, so no pass has a scalar tail
 BLOCK = 2048  # rows that stay in the first cache, and that float32 can add up accurately
 MASKED_SUMS, MASKED_ADDS = 14, 6
+LEAST_REST = 1 / 64  # a smaller share of the weight would lose its digits in a subtraction
 ZERO: Any = np.float32(0)
-
-# Without numba's runtime a kernel cannot allocate, and counts no references to its arrays.
-lean_kernel = kernel(_nrt=False)
-inlined_kernel = kernel(_nrt=False, forceinline=True)  # saves copying tuples of arrays to a callee
-vector_kernel = kernel(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
 
 
 @lean_kernel
@@ -27,48 +23,53 @@ def padded(rows: int) -> int:
     return (rows + LANES - 1) // LANES * LANES
 
 
-@vector_kernel
+@lean_kernel
 def sum_leaves(
-    leaf: np.ndarray, residual: np.ndarray, weight: np.ndarray, sums: np.ndarray
+    leaf: np.ndarray, residual: np.ndarray, weight: np.ndarray, whole: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Fill row k of `sums` with leaf k's weighted residual and its weight."""
-    leaves = len(sums)
-    for k in range(leaves):
+    """Fill row k of `sums` with leaf k's weighted residual and its weight.
+
+    They add up to `whole`, so the last leaf seldom needs a pass of its own.
+    """
+    last = len(sums) - 1
+    for k in range(last + 1):
         sums[k, 0] = sums[k, 1] = 0.0
-    if leaves > MASKED_SUMS:
+    if last > MASKED_SUMS:
         for i in range(len(residual)):
             sums[leaf[i], 0] += weight[i] * residual[i]
             sums[leaf[i], 1] += weight[i]
         return
-    for start in range(0, len(residual), BLOCK):
-        block = slice(start, start + BLOCK)
-        labels, values, weights = leaf[block], residual[block], weight[block]
-        for k in range(leaves):
-            total = mass = ZERO
-            for i in range(len(values)):
-                counted = weights[i]
-                counted = counted if labels[i] == np.uint8(k) else ZERO
-                total += counted * values[i]
-                mass += counted
-            sums[k, 0] += total
-            sums[k, 1] += mass
+    _add_sums(leaf, range(last), residual, weight, sums)
+    total, mass = whole[0], whole[1]
+    for k in range(last):
+        total, mass = total - sums[k, 0], mass - sums[k, 1]
+    if mass > LEAST_REST * whole[1]:
+        sums[last, 0], sums[last, 1] = total, mass
+    else:
+        _add_sums(leaf, range(last, last + 1), residual, weight, sums)
 
 
-@vector_kernel
+@lean_kernel
 def sum_right(
-    leaf: np.ndarray, k: int, bins: np.ndarray, cut: int, residual: np.ndarray, weight: np.ndarray
+    leaf: np.ndarray,
+    k: int,
+    bins: np.ndarray,
+    cut: int,
+    residual: np.ndarray,
+    weight: np.ndarray,
+    marks: np.ndarray,
 ) -> tuple[float, float]:
-    """The weighted residual and the weight of the rows of leaf k that would go right."""
+    """The weighted residual and the weight of the rows of leaf k that would go right.
+
+    `marks` is room for a block of bytes. Comparing bytes apart from the floats is faster.
+    """
     whole_total = whole_mass = 0.0
     for start in range(0, len(residual), BLOCK):
         block = slice(start, start + BLOCK)
-        labels, column, values, weights = leaf[block], bins[block], residual[block], weight[block]
-        total = mass = ZERO
-        for i in range(len(values)):
-            counted = weights[i]
-            counted = counted if (labels[i] == np.uint8(k)) & (column[i] > np.uint8(cut)) else ZERO
-            total += counted * values[i]
-            mass += counted
+        labels, column = leaf[block], bins[block]
+        for i in range(len(labels)):
+            marks[i] = (labels[i] == np.uint8(k)) & (column[i] > np.uint8(cut))
+        total, mass = _sum_where(marks, np.uint8(1), residual[block], weight[block])
         whole_total += total
         whole_mass += mass
     return whole_total, whole_mass
@@ -114,3 +115,28 @@ def merge_rows(leaf: np.ndarray, k: int) -> None:
     """Renumber the rows once leaves k and k + 1 have become leaf k."""
     for i in range(len(leaf)):
         leaf[i] -= np.uint8(leaf[i] > np.uint8(k))
+
+
+@lean_kernel
+def _add_sums(
+    leaf: np.ndarray, chosen: range, residual: np.ndarray, weight: np.ndarray, sums: np.ndarray
+) -> None:
+    for start in range(0, len(residual), BLOCK):
+        block = slice(start, start + BLOCK)
+        for k in chosen:
+            total, mass = _sum_where(leaf[block], np.uint8(k), residual[block], weight[block])
+            sums[k, 0] += total
+            sums[k, 1] += mass
+
+
+@vector_kernel
+def _sum_where(
+    labels: np.ndarray, label: np.uint8, residual: np.ndarray, weight: np.ndarray
+) -> tuple[float, float]:
+    total = mass = ZERO
+    for i in range(len(residual)):
+        counted = weight[i]  # read first, or LLVM would branch
+        counted = counted if labels[i] == label else ZERO
+        total += counted * residual[i]
+        mass += counted
+    return total, mass

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
-from .rows import ZERO, lean_kernel, vector_kernel
+from .inner import inner_kernel, lean_kernel, vector_kernel
+from .rows import ZERO, padded
 from .variates import to_dirichlet
 
 SIZES = np.array([0.0, 0.06, 0.25, 1.0])
@@ -33,7 +33,7 @@ class Smooth(NamedTuple):
     shares: np.ndarray
 
 
-@kernel
+@inner_kernel
 def update_smooth(
     smooth: Smooth,
     multipliers: np.ndarray,
@@ -101,7 +101,7 @@ def _draw_singly(
                 _add(gradient, -change[j] * precisions[source], smooth.gram[source, j])
 
 
-@kernel
+@inner_kernel
 def _draw_jointly(
     smooth: Smooth,
     precisions: np.ndarray,
@@ -115,23 +115,39 @@ def _draw_jointly(
         for j in range(len(gradient)):
             if smooth.size[j] == size and count < JOINT_LIMIT:
                 active[count], count = j, count + 1
-    # The Cholesky factor of the raw coefficients' precision, built and applied row by row.
-    factor, step = np.empty((count, count)), np.empty(count)
+    # The data's information on the raw coefficients, and in a last row the log-posterior's slope.
+    entries, spread = np.empty((count + 1, count)), np.empty(count)
     for a in range(count):
-        j, row = active[a], factor[a]
-        spread = _spread(smooth, j)
+        j = active[a]
+        spread[a] = _spread(smooth, j)
         for b in range(a + 1):
-            entry = _information(smooth.gram, precisions, j, active[b])
-            entry = entry * spread * _spread(smooth, active[b]) - _dot(row[:b], factor[b][:b])
-            row[b] = entry / factor[b, b] if b < a else math.sqrt(1 + max(entry, 0.0))
-        step[a] = (gradient[j] * spread - smooth.raw[j] - _dot(row[:a], step[:a])) / row[a]
+            information = _information(smooth.gram, precisions, j, active[b])
+            entries[a, b] = information * spread[a] * spread[b]
+        entries[count, a] = gradient[j] * spread[a] - smooth.raw[j]
+    factor = np.zeros((count + 1, padded(count)))
+    _factorise(entries, factor)
+    step = factor[count]
     for a in range(count):
         step[a] += rng.standard_normal()
     for a in range(count - 1, -1, -1):
         step[a] /= factor[a, a]
         _add(step[:a], -step[a], factor[a])
         smooth.raw[active[a]] += step[a]
-        change[active[a]] += step[a] * _spread(smooth, active[a])
+        change[active[a]] += step[a] * spread[a]
+
+
+@lean_kernel
+def _factorise(entries: np.ndarray, factor: np.ndarray) -> None:
+    """Fill a zeroed `factor` with L, where L L' = I + `entries`; a further row v becomes L⁻¹ v.
+
+    It goes by columns, whose entries do not wait for each other, and in whole vectors.
+    """
+    for b in range(entries.shape[1]):
+        pivot = factor[b][: padded(b)]  # still 0 from b on
+        diagonal = math.sqrt(1 + max(entries[b, b] - _dot(pivot, pivot), 0.0))
+        for a in range(b + 1, len(entries)):
+            factor[a, b] = (entries[a, b] - _dot(pivot, factor[a])) / diagonal
+        factor[b, b] = diagonal
 
 
 @lean_kernel

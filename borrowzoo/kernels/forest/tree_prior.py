@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .rows import inlined_kernel, lean_kernel
+from .inner import inlined_kernel, lean_kernel
 
 LEAF = -1
 MAX_LEAVES = 256

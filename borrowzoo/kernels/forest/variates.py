@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .rows import lean_kernel
+from .inner import lean_kernel
 
 # A scale's prior is a table of the log-density of its logarithm, on this grid.
 GRID_START, GRID_STEP, GRID_POINTS = -18.0, 0.005, 5401
