@@ -91,3 +91,14 @@ def test_gibbs_and_plain_pymc_draw_from_one_posterior():
             for power in (1, 2):
                 reference = theirs**power
                 assert_mean(ours**power, reference.mean(), standard_error(reference), name)
+
+
+@pytest.mark.parametrize("mode", [None, "FAST_COMPILE"])
+def test_pymc_does_not_redraw_a_fit_s_trees_from_the_prior(mode):
+    data = pd.DataFrame({"x": X[:, 0], "y": Y})
+    factory = bz.models.BART(data, outcome="y", covariates="x", trees=2, preset="published")
+    fit, model = sample(factory, draws=5, tune=5), factory.build()
+    options = {"model": model, "var_names": ["outcome"], "compile_kwargs": {"mode": mode}}
+    assert pm.sample_prior_predictive(5, **options)["prior_predictive"]["outcome"].std() > 0
+    with pytest.raises(ValueError, match=r"use bz\.posterior_predictive"):
+        pm.sample_posterior_predictive(fit, progressbar=False, **options)

@@ -1,5 +1,6 @@
 """A forest in a PyMC graph. The random variable is the packed trees, with unit leaves."""
 
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,21 @@ def _table(split: np.ndarray, cuts: np.ndarray, cumulative: np.ndarray) -> TreeP
 
 def _draw(rng: Any, trees: Any, size: Any, split: Any, cuts: Any, cumulative: Any) -> np.ndarray:
     return packing.draw_forest(_table(split, cuts, cumulative), trees.item(), size.item(), rng)
+
+
+def _refuse_to_stand_in_for_posterior() -> None:
+    """`pm.sample_posterior_predictive` draws from the prior whatever `posterior` lacks.
+
+    It compiles the very graph that a prior draw does, so only the caller tells the two apart.
+    """
+    callers = (frame.f_code for frame, _ in traceback.walk_stack(None))
+    if pm.sample_posterior_predictive.__code__ in callers:
+        raise ValueError(
+            "pm.sample_posterior_predictive would draw a forest's trees from their prior, as it "
+            "is not taking them from the posterior group. For a FusionForest or BART fit from "
+            "bz.sample, use bz.posterior_predictive(fit). With pm.sample, keep the trees in the "
+            "trace."
+        )
 
 
 class KernelOp(Op):
@@ -97,6 +113,7 @@ class TreesRV(RandomVariable):
 
     @classmethod
     def rng_fn(cls, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
+        _refuse_to_stand_in_for_posterior()
         return _draw(rng, *parameters[:-1])
 
 
@@ -118,6 +135,7 @@ def _compile_op(op: KernelOp, **_: Any) -> tuple[Any, int]:
 
 @numba_core_rv_funcify.register(TreesRV)
 def _compile_draw(op: TreesRV, node: Apply) -> tuple[Any, int]:
+    _refuse_to_stand_in_for_posterior()
     return numba.njit(_draw), VERSION
 
 
