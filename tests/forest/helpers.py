@@ -6,6 +6,7 @@ import numpy as np
 import borrowzoo as bz
 
 COMPONENTS = ("baseline", "deviation", "effect", "confounding")
+ONE_DRAW = bz.samplers.Settings(1, 0, 1, 1, 1, False, np.random.default_rng(0))
 
 
 def forests(**settings):

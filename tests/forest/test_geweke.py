@@ -13,7 +13,7 @@ from borrowzoo.kernels.forest.errors import update_errors
 from borrowzoo.kernels.forest.packing import sum_trees
 from borrowzoo.kernels.forest.smooth import SIZES
 from borrowzoo.priors.forest.errors import OWN_PARTS
-from tests.forest.helpers import assert_mean, forests
+from tests.forest.helpers import ONE_DRAW, assert_mean, forests
 
 SWEEPS, COMPONENTS, ATOM_SCALE, NU = 12_000, 3, 1.0, 8
 DATA = pd.DataFrame(
@@ -44,7 +44,7 @@ def make_chain(errors, deviation, data=DATA, components=COMPONENTS, sigma=None):
         deviation=deviation,
         standardise=(0, 1),
     )
-    starter = model.chain_starter()
+    starter = model.chain_starter(ONE_DRAW)
     starter.regression.terms.sd[starter.regression.terms.group < 0] = 0.5  # so that it mixes
     return starter, starter.start()
 
@@ -106,7 +106,7 @@ def test_joint_distribution(errors, deviation):
     multipliers = {"baseline": 1, "deviation": source, "effect": b, "confounding": b * source}
     history, noise = [], []
     for _ in range(SWEEPS):
-        values, _ = chain.advance(1, rng)
+        values = chain.advance(1, rng)
         coefficients, mean = smooth.raw * smooth.sd * SIZES[smooth.size], 0
         for f, name in enumerate(starter.names):
             total = sum_trees(values[f"{name}_trees"][None], 2, starter.bins)[0, :6]

@@ -6,7 +6,7 @@ import pytest
 import borrowzoo as bz
 from borrowzoo.priors import Errors, Forest
 from borrowzoo.priors.forest.errors import OWN_PARTS
-from tests.forest.helpers import fusion, sample
+from tests.forest.helpers import ONE_DRAW, fusion, sample
 
 DATA, _ = bz.datasets.smooth_design(0, 40, 60)
 IN_TRIAL = DATA["source"] == "RCT"
@@ -122,6 +122,18 @@ def test_every_error_model_has_prior_draws(errors):
     assert (sigma[0, 0] == sigma[0, 1]) == (errors in ("gaussian", "shared_dp"))
     assert times.shape == (2, len(DATA))
     assert (times > 0).all()
+
+
+@pytest.mark.parametrize("errors", OWN_PARTS)
+@pytest.mark.parametrize(
+    "options", [{}, {"preset": "published", "sigma": 1}, {"covariates": []}], ids=str
+)
+def test_gibbs_draws_the_variables_of_the_graph(errors, options):
+    factory = fusion(DATA, errors=errors, **options)
+    drawn = bz.samplers.Gibbs().run(factory, ONE_DRAW)["posterior"].data_vars
+    assert {name: draws.ndim - 2 for name, draws in drawn.items()} == {
+        variable.name: variable.ndim for variable in factory.build().free_RVs
+    }
 
 
 def test_times_and_log_times_give_one_fit():

@@ -14,8 +14,9 @@ from ...kernels.forest.smooth import SIZES
 from ...priors import Prior
 from ...priors.forest.errors import log_density
 from ...record import draws_dataset
-from ...samplers.forest import Gibbs
+from ...samplers.forest import Gibbs, unlabelled_draws
 from .chain import ChainStarter
+from .footprint import require_room
 from .reader import ForestReader
 from .regression import Regression
 
@@ -38,7 +39,7 @@ class ForestFactory(Factory):
         otherwise raises an error. Prior predictive draws of a survival outcome are uncensored.
 
         A fit from `bz.sample` keeps its trees outside `posterior`, so with this model
-        `pm.sample_posterior_predictive` would draw them anew: use `bz.posterior_predictive`.
+        `pm.sample_posterior_predictive` raises an error: use `bz.posterior_predictive`.
         """
         import pymc as pm
 
@@ -68,8 +69,8 @@ class ForestFactory(Factory):
     def sampler(self) -> Sampler | None:
         return None if self.regression.uses_pymc_bart else Gibbs()
 
-    def chain_starter(self) -> ChainStarter:
-        """The model as `Gibbs` takes it."""
+    def chain_starter(self, settings: Settings) -> ChainStarter:
+        """The model as `Gibbs` takes it, if a fit with these settings can be held."""
         if self.regression.uses_pymc_bart:
             raise ValueError("Gibbs cannot sample a PymcBartForest. Leave out sampler=.")
         if type(self).build is not ForestFactory.build:
@@ -77,6 +78,7 @@ class ForestFactory(Factory):
                 f"{type(self).__name__} changes build(), which Gibbs would not follow. Pass "
                 "sampler=bz.samplers.General()."
             )
+        require_room(self.regression, settings)
         return ChainStarter(self.regression)
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
@@ -170,18 +172,14 @@ class ForestFactory(Factory):
             else:
                 nodes = drawn[f"{name}_trees"]
                 # A last leaf of exactly 0 looks like padding, so the size is found by the splits.
-                used = 2 * (nodes & 1).sum(axis=-1).max() + part.prior.trees
+                used = 2 * max((chain & 1).sum(axis=-1).max() for chain in nodes) + part.prior.trees
                 latent[f"{name}_trees"] = np.ascontiguousarray(nodes[..., :used])
                 latent[f"{name}_scale"] = drawn.get(
                     f"{name}_scale", np.full(shape, part.initial_scale)
                 )
             if part.features:
                 latent[f"{name}_terms"] = drawn["term_raw"][..., own] * spread[..., own]
-        dims = {
-            name: tuple(f"{name}_dim_{axis}" for axis in range(values.ndim - 2))
-            for name, values in latent.items()
-        }
-        return draws_dataset(latent, dims)
+        return unlabelled_draws(latent)
 
     def _log_prior(self, drawn: dict[str, np.ndarray]) -> xr.Dataset:
         """Of the top level only, as power-scaling asks: the scales, or a fixed scale's trees."""

@@ -8,7 +8,6 @@ from ...kernels.forest.backfit import stumps
 from ...kernels.forest.gibbs import Chain, Forests, run_sweeps
 from ...kernels.forest.smooth import SIZES, Smooth
 from ...kernels.forest.variates import GRID_POINTS
-from ...memory import require_memory
 from ...priors import Prior
 from ...priors.forest.errors import scale_table
 from .regression import Regression
@@ -26,13 +25,10 @@ class ChainStarter:
         self.order = np.argsort(-regression.source, kind="stable")
         self.first_tree = np.cumsum([0, *(component.prior.trees for component in components)])
         rows, terms = len(self.order), len(regression.terms.sd)
-        size = rows * int(self.first_tree[-1]) + 8 * regression.sources * terms**2
-        require_memory(size, "Each chain's working arrays", "Use fewer trees or covariates.")
-        self.bytes_per_draw = 20 * int(self.first_tree[-1]) + 16 * terms
-        self.bytes_per_draw += 32 * regression.errors.components * regression.errors.is_mixture
 
         # Sweeps over few rows are cheap, and their error scales mix slowly.
         self.default_thin = min(max(20_000 // rows, 1), 6)
+        self.sweeps_between_reports = 10**8 // ((rows + 500) * int(self.first_tree[-1] + terms))
 
         values, covariates = regression.values[self.order], regression.covariates
         ends = np.cumsum(np.bincount(regression.source)[::-1])[::-1]
@@ -40,7 +36,7 @@ class ChainStarter:
         self.multipliers = np.array([component.multiplier[self.order] for component in components])
         self.bins = covariates.grid.bins(values)
         self.features = covariates.basis.features(values if terms else values[:0], np.float32)
-        self.gram = np.array([self._gram(start, stop) for start, stop in self.spans])
+        self.gram = self._gram()
         sigma, spread = regression.sigma, regression.outcome.spread
         self.scale_prior: np.ndarray
         self.scale_prior, self.initial_scale = (
@@ -56,16 +52,18 @@ class ChainStarter:
         value = np.clip(0, lower, upper)
         outcomes = error_kernels.Outcomes(lower, upper, value, labels, mean, self.spans)
         chain = Chain(self._forests(), self._smooth(), self._errors(), outcomes)
-        return RunningChain(chain, self.regression)
+        return RunningChain(chain, self.regression, self.tree_variables)
 
-    def _gram(self, start: int, stop: int) -> np.ndarray:
+    def _gram(self) -> np.ndarray:
         terms = self.regression.terms
-        gram = np.zeros((len(terms.sd), len(terms.sd)))
-        for first in range(start, stop if len(gram) else start, GRAM_ROWS):
-            rows = slice(first, min(first + GRAM_ROWS, stop))
-            design = self.features[terms.feature, rows] * self.multipliers[terms.component, rows]
-            gram += design @ design.T
-        return gram
+        grams = np.zeros((len(self.spans), len(terms.sd), len(terms.sd)))
+        for gram, (start, stop) in zip(grams, self.spans):
+            for first in range(start, stop if len(gram) else start, GRAM_ROWS):
+                rows = slice(first, min(first + GRAM_ROWS, stop))
+                design = self.multipliers[terms.component, rows]
+                design *= self.features[terms.feature, rows]
+                gram += design @ design.T
+        return grams
 
     def _forests(self) -> Forests:
         components, rows = self.regression.components, len(self.order)
@@ -124,31 +122,33 @@ class ChainStarter:
 class RunningChain:
     """One chain's state."""
 
-    def __init__(self, state: Chain, regression: Regression) -> None:
-        self.state, self.spread = state, regression.outcome.spread
-        self.names = [component.name for component in regression.components]
+    def __init__(self, state: Chain, regression: Regression, tree_variables: list[str]) -> None:
+        self.state, self.regression, self.tree_variables = state, regression, tree_variables
         self.optional = np.flatnonzero(state.smooth.group >= 0)
+        self.nodes = np.zeros(state.forests.first_node[-1], np.int32)
         # Finding the types of so many arrays at every call would cost a fifth of a small sweep.
-        arguments = state, 1, np.zeros(0, np.int32), np.random.default_rng(0)
+        arguments = state, 1, self.nodes, np.random.default_rng(0)
         self.run_sweeps = run_sweeps.compile(tuple(map(numba.typeof, arguments)))
 
-    def advance(self, sweeps: int, rng: np.random.Generator) -> tuple[dict, dict]:
-        """Run `sweeps`. Returns copies of the graph's variables, and the sampler's statistics."""
+    def advance(self, sweeps: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """Run `sweeps`. Returns copies of the graph's variables, and the trees' "acceptance"."""
         forests, smooth, errors, _ = self.state
-        nodes = np.zeros(forests.first_node[-1], np.int32)
-        acceptance, used = self.run_sweeps(self.state, sweeps, nodes, rng)
-        values = {
-            "term_raw": smooth.raw.copy(),
-            "term_size": smooth.size[self.optional],
-            "term_shares": smooth.shares.copy(),
-            "error_scale": errors.scale * self.spread,
-            "error_atoms": errors.atoms.copy(),
-            "error_weights": errors.weights.copy(),
-            "error_mass": errors.mass.copy(),
-            "shared_weights": errors.shared_weights.copy(),
-            "shared_mass": np.array(errors.shared_mass[0]),
-        }
-        for f, name in enumerate(self.names):
-            values[f"{name}_trees"] = nodes[forests.first_node[f] : forests.first_node[f + 1]]
-            values[f"{name}_scale"] = np.array(forests.scale[f])
-        return values, {"acceptance": acceptance, "nodes": used}
+        acceptance, sizes = self.run_sweeps(self.state, sweeps, self.nodes, rng)
+        values = {"acceptance": acceptance}
+        for f, (start, component) in enumerate(zip(forests.first_node, self.regression.components)):
+            values[self.tree_variables[f]] = self.nodes[start : start + sizes[f]]
+            if component.scale_table is not None:
+                values[f"{component.name}_scale"] = forests.scale[f]
+        if len(smooth.raw):
+            values["term_raw"] = smooth.raw
+        if len(self.optional):
+            values |= {"term_size": smooth.size[self.optional], "term_shares": smooth.shares}
+        if len(errors.scale_prior):
+            values["error_scale"] = errors.scale * self.regression.outcome.spread
+        if self.regression.errors.is_mixture:
+            values["error_atoms"] = errors.atoms
+            values |= {"error_weights": errors.weights, "error_mass": errors.mass}
+        if errors.hierarchical:
+            values["shared_weights"] = errors.shared_weights
+            values["shared_mass"] = errors.shared_mass[0]
+        return {name: value.copy() for name, value in values.items()}

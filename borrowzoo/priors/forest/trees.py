@@ -109,7 +109,7 @@ class Forest:
         split = np.array(
             [number_between(label, self.split_probability(d), 0, 1) for d in range(MAX_LEAVES + 1)]
         )
-        if _expected_nodes(split) > MAX_NODES / 8:
+        if expected_nodes(split) > MAX_NODES / 8:
             raise ValueError(
                 f"{self!r} expects trees too large to hold. Lower base, or raise power."
             )
@@ -129,7 +129,7 @@ class Forest:
 
     def capacity(self, table: TreePrior, rows: int) -> int:
         """Nodes to reserve: far more than the prior uses, and one a row for what the data add."""
-        wanted = int(3 * self.trees * _expected_nodes(table.split)) + 4 * MAX_NODES + rows
+        wanted = int(3 * self.trees * expected_nodes(table.split)) + 4 * MAX_NODES + rows
         return min(wanted, self.trees * MAX_NODES)
 
     def __repr__(self) -> str:
@@ -182,9 +182,11 @@ class PymcBartForest(Forest):
 
 def _refuse_to_draw(*_: Any) -> None:
     raise NotImplementedError(
-        "pymc-bart cannot draw a forest from its prior, or for new rows. Use bz.priors.Forest."
+        "pymc-bart cannot draw a forest from its prior, or for new rows. Use "
+        "bz.posterior_predictive for the fitted rows, or fit with bz.priors.Forest."
     )
 
 
-def _expected_nodes(split: np.ndarray) -> float:
+def expected_nodes(split: np.ndarray) -> float:
+    """The prior mean size of a tree, given the split probabilities by depth."""
     return 1 + float(np.cumprod(2 * split).sum())
