@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import betaincc
+from scipy.special import betainc
 
 from ..arguments import number_between
 from ..record import array, read_record, read_state
 from ..tables.labels import key, listed
+from .sources import pairs
 
 __all__ = ["exceedance", "modal_matrix", "pairwise_probabilities", "source_clusters"]
 
@@ -35,7 +36,8 @@ def exceedance(fit: xr.DataTree, null_rate: float | Mapping[Any, float] | pd.Ser
         raise ValueError(f"null_rate has no rate for {listed(lacking)}.")
     rates = np.array([[number_between("null_rate", given[key(name)], 0, 1)] for name in baskets])
     weight, alpha, beta = rate_mixtures(fit)
-    above = np.minimum((weight * betaincc(alpha, beta, rates)).sum(axis=1), 1)
+    # The reflected lower tail, as betaincc takes twenty times as long.
+    above = np.minimum((weight * betainc(beta, alpha, 1 - rates)).sum(axis=1), 1)
     return pd.Series(above, baskets, name="exceedance")
 
 
@@ -69,8 +71,8 @@ def source_clusters(fit: xr.DataTree, threshold: float = 0.5) -> pd.Series:
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import squareform
 
-    pairs = pairwise_probabilities(fit)
-    tree = linkage(squareform(1 - pairs.to_numpy(), checks=False), "average")
+    together = squareform(pairwise_probabilities(fit).to_numpy(), checks=False)
+    tree = linkage(1 - together, "average")
     groups = fcluster(tree, 1 - number_between("threshold", threshold, 0, 1) - 1e-9, "distance")
     return pd.Series(pd.factorize(groups)[0] + 1, _labels(fit), name="cluster")
 
@@ -86,4 +88,4 @@ def _labels(fit: xr.DataTree) -> pd.Index:
 
 def _square(fit: xr.DataTree, name: str) -> pd.DataFrame:
     labels = _labels(fit)
-    return pd.DataFrame(array(fit, "borrowing", name), labels.rename("primary"), labels)
+    return pd.DataFrame(pairs(fit, name), labels.rename("primary"), labels, copy=False)

@@ -6,6 +6,7 @@ import xarray as xr
 
 from ..kernels.mixture.state import CLUSTERED, CONTINUOUS, REGRESSED, STRUCTURES
 from ..record import array, read_state
+from .sources import require_all_sources
 
 __all__ = ["characteristic_roles", "structure_probabilities"]
 
@@ -23,6 +24,7 @@ def structure_probabilities(fit: xr.DataTree) -> pd.Series:
         clusters" and "clusters and regression".
     """
     read_state(fit, "mixture", "structure_probabilities")
+    require_all_sources(fit, "structure_probabilities")
     structure = array(fit, "posterior", "structure") & CONTINUOUS
     structure |= CLUSTERED * (occupied_clusters(fit) > 1) | REGRESSED * _regressors(fit).any(-1)
     shares = {name: (structure == number).mean() for name, number in STRUCTURES.items()}
@@ -39,6 +41,7 @@ def characteristic_roles(fit: xr.DataTree) -> pd.DataFrame:
         (`membership`), and that it is in the regression (`mean`).
     """
     state = read_state(fit, "mixture", "characteristic_roles")
+    require_all_sources(fit, "characteristic_roles")
     names = [one["name"] for one in state["characteristics"]]
     regressors = _regressors(fit)
     telling = array(fit, "posterior", "share") > 0 if names else regressors

@@ -9,10 +9,12 @@ import numpy as np
 import xarray as xr
 
 from ..estimands.mem import borrowing
-from ..estimands.mem.stored import stored_family
+from ..estimands.mem.stored import primary_position, stored_family
+from ..estimands.sources import pairs
 from ..record import array, read_record, read_state
 from ..tables import find_level
 from . import style
+from .dots import dot_plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,9 +36,9 @@ def posterior(fits: xr.DataTree | Mapping[str, xr.DataTree], source: Any = None)
     first = next(iter(named.values()))
     state = read_state(first, "mem", "plots.posterior")
     labels = array(first, "borrowing", "source").tolist()
-    primary = state["primary"]
+    primary = primary_position(first)
     if primary is None:
-        primary = find_level(labels, source, "source", state["mem"]["source"])
+        primary = find_level(labels, source, "source", state["source"])
     curves = {}
     if state["conjugate"]:
         family = stored_family(first, "plots.posterior")
@@ -61,7 +63,7 @@ def posterior(fits: xr.DataTree | Mapping[str, xr.DataTree], source: Any = None)
         ylim=0,
         xlabel=f"{meaning[state['mem']['family']]} of {outcome}",
         ylabel="Posterior density",
-        title=f"{style.text(state['mem']['source'])} {style.text(labels[primary])}",
+        title=f"{style.text(state['source'])} {style.text(labels[primary])}",
     )
     axes.legend(frameon=False)
     return figure
@@ -72,36 +74,35 @@ def inclusion(fit: xr.DataTree, primary: Any = None) -> Figure:
 
     `primary` says whose supplements to show, for a fit of every source.
     """
-    table = borrowing(fit)
-    if table.index.nlevels > 1:
+    if _has_pairs(fit):
         labels = array(fit, "borrowing", "primary").tolist()
-        table = table.loc[labels[find_level(labels, primary, "primary", _source_column(fit))]]
+        place = find_level(labels, primary, "primary", _source_column(fit))
+        table = borrowing(fit.isel(primary=[place])).droplevel("primary")
+    else:
+        table = borrowing(fit)
     if table.empty:
         raise ValueError("This fit has no supplements to show.")
     table = table.sort_values("posterior", ascending=False)
-    figure, axes = style.figure(size=(7, style.rows_height(len(table))))
-    rows, size = np.arange(len(table)), 6 if len(table) <= 70 else 3
-    axes.hlines(rows, table["prior"], table["posterior"], color=style.GREY, linewidth=0.7)
-    for number, column in enumerate(["posterior", "prior"]):
-        marks = style.series_style(number) | {"fillstyle": "none" if number else "full"}
-        axes.plot(table[column], rows, linestyle="none", markersize=size, label=column, **marks)
-    style.label_rows(axes, table.index)
+    points = {column: table[column].to_numpy() for column in ("posterior", "prior")}
+    figure, axes = dot_plot(table.index, points, list(points.values()), style.GREY)
     axes.set(xlabel=_meaning(fit), ylabel=style.text(_source_column(fit)))
     axes.set_xlim(left=0)
-    figure.legend(frameon=False, loc="outside upper right", ncols=2)
     return figure
 
 
 def borrowing_map(fit: xr.DataTree) -> Figure:
     """Who borrows from whom, in a fit of every source. Sources are ordered by their estimates."""
-    table = borrowing(fit)
-    if table.index.nlevels == 1:
+    if not _has_pairs(fit):
         raise ValueError("borrowing_map needs a fit of every source: leave out primary=.")
-    order = fit["posterior"]["theta"].mean(["chain", "draw"]).to_series().sort_values().index
-    matrix = table["posterior"].unstack().reindex(index=order, columns=order)
+    ranks = np.argsort(array(fit, "posterior", "theta").mean(axis=(0, 1)))
+    order = array(fit, "posterior", "source")[ranks]
+    matrix = pairs(fit, "posterior")[np.ix_(ranks, ranks)]
+    np.fill_diagonal(matrix, np.nan)
     side = max(style.rows_height(len(order)), 4.5)
     figure, axes = style.figure(size=(side + 1.5, side))
-    image = axes.imshow(matrix, cmap="cividis", vmin=0, interpolation="nearest", aspect="auto")
+    # Pick the pixels' values first, and then colour those: a large matrix has far more.
+    pixels = {"interpolation": "nearest", "interpolation_stage": "data"}
+    image = axes.imshow(matrix, cmap="cividis", vmin=0, aspect="auto", **pixels)
     style.label_rows(axes, order)
     axes.set_xticks(axes.get_yticks(), [y.get_text() for y in axes.get_yticklabels()], rotation=90)
     column = style.text(_source_column(fit))
@@ -110,9 +111,16 @@ def borrowing_map(fit: xr.DataTree) -> Figure:
     return figure
 
 
+def _has_pairs(fit: xr.DataTree) -> bool:
+    record = read_record(fit)
+    if "borrowing" not in fit.children:
+        raise TypeError(f"Plots of borrowing do not apply to a {record['model']} fit.")
+    return "primary" in fit.children["borrowing"].dims
+
+
 def _meaning(fit: xr.DataTree) -> str:
     return read_record(fit)["state"].get("borrowing", "Probability of exchangeability")
 
 
 def _source_column(fit: xr.DataTree) -> Any:
-    return read_record(fit)["state"].get("source", "source")
+    return read_record(fit)["state"]["source"]

@@ -31,9 +31,8 @@ class BasketGibbs(Sampler):
             raise TypeError(f"BasketGibbs samples a BasketMEM, not a {type(factory).__name__}.")
         trial, thin = factory.kernel_inputs(), settings.thin or 1
         count, own = len(trial.successes), log_own(trial)
-        shape = (settings.chains, settings.draws, count, count)
-        require_memory(12.0 * np.prod(shape), "The matrices", "Lower draws, and raise thin.")
-        trace = np.empty(shape, bool)
+        require_room(count, settings)
+        trace = np.empty((settings.chains, settings.draws, count, count), bool)
 
         def begin(chain: int, rng: np.random.Generator) -> Advance:
             chances = trial.exchangeable[np.triu_indices(count, 1)]
@@ -47,3 +46,10 @@ class BasketGibbs(Sampler):
 
         run_chains(begin, settings, thin, block=1 + 100_000 // (count**2 * thin))
         return xr.DataTree.from_dict({"posterior": factory.posterior_from(trace, settings.rng)})
+
+
+def require_room(baskets: int, settings: Settings) -> None:
+    """Refuse a fit whose matrices, with the weights and rates that come from them, cannot fit."""
+    draws = settings.chains * settings.draws
+    size = draws * baskets * (12 * baskets + 80)
+    require_memory(size, f"{draws:,} draws of {baskets} baskets", "Lower draws.")

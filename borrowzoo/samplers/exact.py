@@ -17,7 +17,7 @@ class Integrable(Protocol):
 class Exact(Sampler):
     """Independent draws from a posterior that is integrated numerically; nothing is compiled.
 
-    `tune`, `thin` and `cores` have no effect.
+    `tune` and `thin` have no effect.
     """
 
     def run(self, factory: object, settings: Settings) -> xr.DataTree:

@@ -36,8 +36,7 @@ class MixtureGibbs(Sampler):
             )
         sources, priors = factory.kernel_inputs()
         count = len(sources.mean)
-        size = 64 * count * settings.chains * settings.draws + 24 * count**2
-        require_memory(size, f"A fit of {count:,} sources", "Lower draws, and raise thin.")
+        _require_room(sources, priors, settings)
         thin = settings.thin or (3 if count <= 300 else 2)
         trace = empty_trace(sources, priors, settings.chains, settings.draws)
 
@@ -52,3 +51,11 @@ class MixtureGibbs(Sampler):
 
         run_chains(begin, settings, thin, block=1 + 30_000 // (count * thin))
         return xr.DataTree.from_dict({"posterior": factory.posterior_from(trace, settings.rng)})
+
+
+def _require_room(sources: Sources, priors: Priors, settings: Settings) -> None:
+    """The trace, the posterior and log prior made from it, and the three tables of pairs."""
+    count, draws = len(sources.mean), settings.chains * settings.draws
+    per_draw = 50 * count + 64 * len(sources.owner) + 8 * priors.clusters + 200
+    what = f"{draws:,} draws of {count:,} sources"
+    require_memory(draws * per_draw + 24 * count**2, what, "Lower draws, and raise thin.")

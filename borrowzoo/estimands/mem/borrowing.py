@@ -8,9 +8,14 @@ import pandas as pd
 import xarray as xr
 
 from ...arguments import column_list, whole_number
+from ...memory import require_memory
 from ...record import array, read_record, read_state
 from ...tables import find_level
+from ...tables.labels import key
 from .stored import Integrand
+
+_COLUMNS = ["prior", "posterior"]
+_BYTES_A_PAIR = 32
 
 
 def borrowing(fit: xr.DataTree) -> pd.DataFrame:
@@ -27,10 +32,24 @@ def borrowing(fit: xr.DataTree) -> pd.DataFrame:
     record = read_record(fit)
     if "borrowing" not in fit.children:
         raise TypeError(f"borrowing does not apply to a {record['model']} fit.")
-    table = fit["borrowing"].to_dataset()[["prior", "posterior"]].to_dataframe()
-    if table.index.nlevels == 1:
-        return table[table.index != record["state"]["primary_label"]]
-    return table[table.index.get_level_values(0) != table.index.get_level_values(1)]
+    group = fit.children["borrowing"]
+    if "primary" in group.dims:
+        return _by_pair(group)
+    table = group.to_dataset()[_COLUMNS].to_dataframe()
+    return table[table.index != record["state"]["primary_label"]]
+
+
+def _by_pair(group: xr.DataTree) -> pd.DataFrame:
+    """xarray would compare and copy the labels of every pair."""
+    levels = [group.indexes["primary"], group.indexes["source"]]
+    count = len(levels[0]) * len(levels[1])
+    remedy = "Select primaries first, as in borrowing(fit.sel(primary=[...]))."
+    require_memory(_BYTES_A_PAIR * count, f"A table of {count:,} pairs", remedy)
+    others = levels[0].get_indexer(levels[1]) != np.arange(len(levels[0]))[:, None]
+    codes = [axis[others] for axis in np.indices(others.shape, np.int16)]
+    index = pd.MultiIndex(levels, codes, names=["primary", "source"], verify_integrity=False)
+    columns = {name: group.variables[name].values[others] for name in _COLUMNS}
+    return pd.DataFrame(columns, index, copy=False)
 
 
 def esss(fit: xr.DataTree) -> float | pd.Series:
@@ -58,8 +77,11 @@ def top_models(fit: xr.DataTree, count: int = 10) -> pd.DataFrame:
         Best first: the tuple of `sources`, and its `prior` and `posterior` weight.
     """
     integrand = Integrand.of(fit, "top_models")
+    count = min(whole_number("count", count), 2 ** int(integrand.unit.max()))
+    size = count * (12 * len(integrand.unit) + 1000)
+    require_memory(size, f"{count:,} sets of supplements", "Lower count.")
     posterior = integrand.pattern_posterior()
-    patterns = posterior.most_probable(whole_number("count", count))
+    patterns = posterior.most_probable(count)
     labels = array(fit, "borrowing", "source")
     members = np.pad(patterns, [(0, 0), (1, 1)])[:, integrand.unit]
     tempering = float(array(fit, "borrowing", "tempering"))
@@ -77,11 +99,13 @@ def model_weight(fit: xr.DataTree, sources: Iterable[Any]) -> float:
     """The posterior probability that these supplements, and no others, are exchangeable."""
     integrand = Integrand.of(fit, "model_weight")
     labels = array(fit, "borrowing", "source").tolist()
-    column = read_record(fit)["state"]["mem"]["source"]
-    named = np.zeros(len(labels), bool)
-    named[[find_level(labels, label, "sources", column) for label in column_list(sources)]] = True
+    column = read_record(fit)["state"]["source"]
+    keys, given = pd.Index(map(key, labels)), column_list(sources)
+    for unknown in (label for label in given if key(label) not in keys):
+        find_level(labels, unknown, "sources", column)  # which says so
+    named = keys.isin(map(key, given))
     units = integrand.unit[named & (integrand.unit != 0)]
     if (units < 0).any() or (np.isin(integrand.unit, units) & ~named).any():
         return 0.0  # the selection left one of them out, or tied it to another
     pattern = np.isin(np.arange(1, integrand.unit.max() + 1), units)
-    return float(np.exp(integrand.pattern_posterior().log_probability(pattern[None])[0]))
+    return float(np.exp(integrand.log_probability(pattern)))

@@ -1,17 +1,21 @@
 """A MEM's integrand as arrays in a fit, and back."""
 
-import zlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
+from scipy.special import logsumexp
 
+from ...kernels.mem.enumerated import Enumerated
+from ...kernels.mem.factored import Factored
 from ...kernels.mem.families import FAMILIES, Family
-from ...kernels.mem.patterns import Enumerated, Factored, PatternPrior
+from ...kernels.mem.patterns import PatternPrior
 from ...kernels.mem.posterior import Evidence, Posterior
 from ...kernels.mem.search import PatternPosterior
-from ...record import array, dataset, read_state
+from ...memory import require_memory
+from ...record import array, dataset, read_record, read_state
+from ..sources import require_all_sources
 
 
 def integrand_group(posterior: Posterior, unit: np.ndarray) -> xr.Dataset:
@@ -24,8 +28,8 @@ def integrand_group(posterior: Posterior, unit: np.ndarray) -> xr.Dataset:
         "log_weight": ("node", posterior.log_node_weights()[matters]),
     }
     prior = posterior.patterns
-    if isinstance(prior, Enumerated):
-        return dataset(arrays | {"table": ("pattern", prior.table.copy())}, {})
+    if not isinstance(prior, Factored):
+        return dataset(arrays | {"table": ("pattern", cast(Enumerated, prior).table.copy())}, {})
     factors = {
         "probability": ("supplement", prior.probability.copy()),
         "distance": (("feature", "supplement"), prior.distance.copy()),
@@ -34,16 +38,16 @@ def integrand_group(posterior: Posterior, unit: np.ndarray) -> xr.Dataset:
     return dataset(arrays | factors, {})
 
 
-def labels_digest(labels: np.ndarray) -> int:
-    """Tells whether a fit still has the sources it was made with, in their order."""
-    return zlib.crc32(repr(labels.tolist()).encode())
+def primary_position(fit: xr.DataTree) -> int | None:
+    """The primary's place among the fit's sources; None if each was the primary in turn."""
+    label = read_record(fit)["state"]["primary_label"]
+    return None if label is None else array(fit, "borrowing", "source").tolist().index(label)
 
 
 def stored_family(fit: xr.DataTree, caller: str) -> Family:
     """The statistics of all the fit's sources."""
     state = read_state(fit, "mem", caller)
-    if labels_digest(array(fit, "borrowing", "source")) != state["labels"]:
-        raise ValueError(f"{caller} needs the fit with all its sources, in their first order.")
+    require_all_sources(fit, caller)
     constants = fit["constant_data"].data_vars
     arrays = {str(name): v.values for name, v in constants.items() if v.dims == ("source",)}
     return FAMILIES[state["mem"]["family"]](**arrays, **state["family"])
@@ -79,9 +83,23 @@ class Integrand:
         return cls(family, unit, evidence, patterns, group)
 
     def pattern_posterior(self) -> PatternPosterior:
-        points = self.group["point"]
-        ratios = np.concatenate([block for _, block in self.evidence.ratios(points, points)])
+        """Every supplement's ratio at every node, for the search."""
+        points, supplements = self.group["point"], len(self.evidence.log_marginals) - 1
+        what = f"Searching the sets of {supplements:,} supplements"
+        size = supplements * (18 * len(points) + 2500)  # twice over, and for 64 patterns at a time
+        require_memory(size, what, "borrowing(fit) gives each one's probability.")
+        ratios = np.empty((len(points), supplements))
+        for block, values in self.evidence.ratios(points, points):
+            ratios[block] = values
         return PatternPosterior(self.patterns, ratios, self.group["log_weight"])
+
+    def log_probability(self, pattern: np.ndarray) -> float:
+        """Of one pattern, for which only its own supplements' ratios are needed."""
+        own, points = self.evidence.take(np.flatnonzero(np.r_[True, pattern])), self.group["point"]
+        sums = np.concatenate([ratios.sum(axis=1) for _, ratios in own.ratios(points, points)])
+        return self.patterns.log_prior(pattern[None])[0] + logsumexp(
+            self.group["log_weight"] + sums
+        )
 
     def draw_thetas(self, theta: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """(draw, source): the primary's `theta` where a source is included, or else its own."""

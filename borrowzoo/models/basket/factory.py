@@ -14,12 +14,13 @@ from ...factory import Factory, Sampler, Settings
 from ...kernels.basket.matrices import Trial, log_own
 from ...priors import Beta, Prior
 from ...priors.base import checked_priors
-from ...record import array, dataset
+from ...priors.conjugacy import conjugate
+from ...record import array
 from ...samplers import Exact
 from ...samplers.basket import BasketGibbs
 from ...tables import Label, Table
 from ...tables.labels import key, listed
-from ..mem.data import binomial_rows, conjugate
+from ..sources.rows import Rows, successes_and_trials
 from . import results
 from .reader import BasketReader
 
@@ -83,7 +84,7 @@ class BasketMEM(Factory):
                 f"BasketMEM takes 2 to {MAX_BASKETS} baskets, and column {source!r} has "
                 f"{len(labels.levels):,}. MEM and PartialPooling take more."
             )
-        rows = binomial_rows(table, outcome, trials, labels, prior)
+        rows = Rows(table.rows, labels.codes, *successes_and_trials(table, outcome, trials))
         self._trial = Trial(
             successes=np.bincount(labels.codes, rows.values),
             failures=np.bincount(labels.codes, rows.size - rows.values),
@@ -92,7 +93,7 @@ class BasketMEM(Factory):
             exchangeable=_pair_probabilities(exchangeable, labels.levels),
         )
         self._labels = np.array(labels.levels)
-        self._rows = table.rows, labels.codes, rows.values, rows.size
+        self._rows = rows
         self._settings = {
             "outcome": str(outcome),
             "trials": trials,
@@ -140,14 +141,11 @@ class BasketMEM(Factory):
         return results.posterior(self._trial, self._labels, matrices, rng)
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
+        groups = self._rows.groups()
         if "borrowing" not in fit.children:
-            pairs = array(fit, "posterior", "pair")
-            for name, group in results.sampled(self._trial, self._labels, pairs).items():
-                fit[name] = group
-        position, source, successes, size = (part.copy() for part in self._rows)
-        fit["observed_data"] = dataset({"outcome": ("row", successes)}, {"row": position})
-        constants = {"row_source": ("row", source), "row_size": ("row", size)}
-        fit["constant_data"] = dataset(constants, {})
+            groups |= results.sampled(self._trial, self._labels, array(fit, "posterior", "pair"))
+        for name, group in groups.items():
+            fit[name] = group
 
     def describe(self) -> dict[str, Any]:
         trial, settings = self._trial, self._settings
@@ -162,7 +160,8 @@ class BasketMEM(Factory):
 
     def state(self) -> dict[str, Any]:
         empty = self._labels[self._trial.successes + self._trial.failures == 0]
-        return {"basket": self._settings, "source": self._settings["source"], "empty": empty}
+        columns = {name: self._settings[name] for name in ("outcome", "trials")}
+        return {"basket": columns, "source": self._settings["source"], "empty": empty}
 
 
 def _pair_probabilities(exchangeable: Any, labels: list[Label]) -> np.ndarray:

@@ -2,16 +2,15 @@
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy.special import betainc
 
 from ...estimands.basket import rate_mixtures, source_clusters
-from ...reader import Finding, Reader
-from ...record import array
-from ...summaries import COLUMNS, INTERVAL, row_names
-from ...tables import Table
+from ...estimands.sources import require_all_sources
+from ...reader import Finding
+from ...summaries import INTERVAL
 from ...tables.labels import listed
-from ..mem.data import row_sizes
+from ..sources import noise
+from ..sources.reader import SourceReader
 
 PSEUDO_LIKELIHOOD = (
     "BasketMEM weighs its matrices by a pseudo-likelihood that counts the data once a basket, so "
@@ -19,31 +18,19 @@ PSEUDO_LIKELIHOOD = (
 )
 
 
-class BasketReader(Reader):
+class BasketReader(SourceReader):
     """Gives an exact fit's summary from its mixtures of Betas."""
-
-    @property
-    def is_exact(self) -> bool:
-        return self.record["sampler"] == "Exact()"
-
-    def headline(self) -> list[xr.DataArray]:
-        return [self.fit.children["posterior"].data_vars["theta"]]
 
     def summary(self) -> pd.DataFrame:
         if not self.is_exact:
             return super().summary()
-        (theta,) = self.headline()
-        draws = theta.sizes["chain"] * theta.sizes["draw"]  # which are independent
-        table = [[*_describe(*mixture), draws, 1] for mixture in zip(*rate_mixtures(self.fit))]
-        return pd.DataFrame(table, row_names(theta), COLUMNS, dtype=float)
+        mixtures = zip(*rate_mixtures(self.fit))
+        return self.exact_summary(np.array([_describe(*mixture) for mixture in mixtures]))
 
     def notes(self) -> list[str]:
         clusters = source_clusters(self.fit)
         members = (", ".join(map(str, group.index)) for _, group in clusters.groupby(clusters))
         return [f"Clusters: {' | '.join(members)}", PSEUDO_LIKELIHOOD]
-
-    def convergence(self) -> list[Finding]:
-        return [] if self.is_exact else super().convergence()
 
     def findings(self) -> list[Finding]:
         advice = "Check a design's error rates by simulation, with bz.study."
@@ -61,18 +48,16 @@ class BasketReader(Reader):
 
     def predict(self, data: pd.DataFrame | None, kind: str, rng: np.random.Generator) -> np.ndarray:
         """A row's mean is its basket's rate; its outcome is the responders among its patients."""
-        (theta,), settings = self.headline(), self.state["basket"]
         if data is None:
-            source, size = (
-                array(self.fit, "constant_data", f"row_{n}") for n in ("source", "size")
-            )
-        else:
-            trials = settings["trials"] if kind == "outcome" else None
-            table = Table(data, [settings["source"], trials], name="new_data", keep_rows=True)
-            source = table.match(settings["source"], theta["source"].values.tolist()).codes
-            size = row_sizes(table, "binomial", trials)
-        rates = theta.values[..., source]
-        return rates if kind == "mean" else rng.binomial(size.astype(int), rates)
+            require_all_sources(self.fit, "Predicting the fitted rows")
+        trials = self.state["basket"]["trials"] if kind == "outcome" else None
+        (source, size), theta = self.rows(data, "binomial", trials), self.draws("theta")
+
+        def predict(block: slice, rng: np.random.Generator) -> np.ndarray:
+            rates = theta[block].take(source, axis=1)
+            return rates if kind == "mean" else noise.binomial(size, rates, rng)
+
+        return self.by_draws(predict, len(source), rng)
 
 
 def _describe(weight: np.ndarray, alpha: np.ndarray, beta: np.ndarray) -> list[float]:

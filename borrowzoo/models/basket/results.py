@@ -17,8 +17,8 @@ from ...kernels.basket.matrices import (
     pooled_shapes,
     symmetric,
 )
-from ...memory import require_memory
 from ...record import dataset, draws_dataset
+from ...samplers.basket import require_room
 
 
 def coords(labels: np.ndarray) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def posterior(
 def exact(trial: Trial, labels: np.ndarray, settings: Settings) -> dict[str, xr.Dataset]:
     """The groups that come from weighing every matrix."""
     count, shape = len(labels), (settings.chains, settings.draws)
-    require_memory(12.0 * np.prod(shape) * count**2, "The matrices", "Lower draws.")
+    require_room(count, settings)
     probability, rows, row_probability = enumerate_matrices(trial)
     drawn = matrices_numbered(settings.rng.choice(len(probability), shape, p=probability), count)
     modal = matrices_numbered(np.array(probability.argmax()), count)

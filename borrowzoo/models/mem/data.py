@@ -8,33 +8,22 @@ import numpy as np
 from ...arguments import positive_number
 from ...kernels.mem.families import Binomial, Family, Gaussian, Poisson
 from ...priors import Beta, Gamma, Prior
+from ...priors.conjugacy import conjugate
 from ...priors.mem import ModelWeights, Sources
 from ...tables import Labels, Table
 from ...tables.labels import listed
 from ...tables.sources import read_characteristics
+from ..sources.rows import Rows, row_sizes, source_statistics, successes_and_trials, usual_variance
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """A family over all sources, and the rows behind it.
-
-    A row's `size` is its trials or person-time, or the number of values that it is the mean of.
-    """
+    """A family over all sources, and the outcomes and sizes of the rows behind it."""
 
     family: Family
     values: np.ndarray
     size: np.ndarray
     notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The rows that a fit explains: their places in the table, sources, outcomes and sizes."""
-
-    position: np.ndarray
-    source: np.ndarray
-    values: np.ndarray
-    size: np.ndarray
 
 
 def rows_of_interest(table: Table, labels: Labels, outcomes: Outcomes, primary: int | None) -> Rows:
@@ -57,18 +46,6 @@ def sources(
         name: source_statistics(table.numeric(name), labels.codes) for name in inclusion.parameters
     }
     return Sources(labels.levels, family.mean, family.size, characteristics, parameters, np.nan)
-
-
-def source_statistics(values: np.ndarray, source: np.ndarray) -> np.ndarray:
-    """Five rows: each source's count, mean, variance, least and greatest value."""
-    count = np.bincount(source)
-    least, greatest = np.full(len(count), np.inf), np.full(len(count), -np.inf)
-    np.minimum.at(least, source, values)
-    np.maximum.at(greatest, source, values)
-    excess = values - least[source]  # exactly zero in a constant source
-    mean = np.bincount(source, excess) / count
-    variance = np.bincount(source, (excess - mean[source]) ** 2) / np.maximum(count - 1, 1)
-    return np.array([count, least + mean, variance, least, greatest])
 
 
 def gaussian_rows(
@@ -115,9 +92,7 @@ def gaussian_summaries(
 def binomial_rows(
     table: Table, outcome: Any, trials: Any, sources: Labels, prior: Prior | None
 ) -> Outcomes:
-    successes = table.binary(outcome) if trials is None else table.counts(outcome)
-    size = row_sizes(table, "binomial", trials)
-    table.refuse(outcome, successes > size, f"has more successes than trials in {trials!r}")
+    successes, size = successes_and_trials(table, outcome, trials)
     totals, sizes = np.bincount(sources.codes, successes), np.bincount(sources.codes, size)
     # A source with no trials has no estimate of its own: it takes the pooled one.
     mean = np.full(len(sizes), totals.sum() / max(sizes.sum(), 1))
@@ -137,18 +112,6 @@ def poisson_rows(
     return Outcomes(Poisson(sizes, totals / sizes, rows, gamma.alpha, gamma.beta), events, size)
 
 
-def row_sizes(table: Table, family: str, column: Any) -> np.ndarray:
-    """Each row's trials or person-time; one if there is no such column."""
-    if column is None:
-        return np.ones(len(table))
-    return table.positive(column) if family == "poisson" else table.counts(column)
-
-
-def conjugate[P: Prior](prior: Prior | None, kind: type[P]) -> P | None:
-    """`prior`, if it is a `kind` that no subclass has changed."""
-    return prior if isinstance(prior, kind) and prior.compiled() is not None else None
-
-
 def _gaussian(
     count: np.ndarray,
     mean: np.ndarray,
@@ -165,14 +128,10 @@ def _gaussian(
             "defaults, without a preset or known_sd, shrink it towards the pooled variance."
         )
     weights = count if known or published else count - 1
-    if not weights @ variance:
-        raise ValueError(
-            "The outcome varies within no source, so its SD cannot be estimated. Pass known_sd."
-        )
     if not np.isfinite(variance).all():
         raise ValueError("The outcome is too large to square. Change its units.")
     # One source in other units would set every prior's scale, though none borrows from it.
-    usual = np.quantile(variance[weights * variance > 0], 0.5, method="higher")
+    usual = usual_variance(variance[weights > 0])
     wild = variance > 100 * max(usual, 0 if primary is None else variance[primary])
     weights, notes = np.where(wild, 0, weights), []
     if wild.any() and not published:

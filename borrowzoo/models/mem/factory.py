@@ -10,13 +10,14 @@ import numpy as np
 import xarray as xr
 
 from ...arguments import number_between, one_of
-from ...estimands.mem.stored import labels_digest
+from ...estimands.sources import labels_digest
 from ...factory import Factory, Sampler, Settings
 from ...kernels.mem.families import FAMILIES
 from ...kernels.mem.posterior import Evidence
+from ...memory import require_memory
 from ...priors import Prior
 from ...priors.base import checked_priors
-from ...priors.mem import Exchangeable, ModelWeights, Selection
+from ...priors.mem import Exchangeable, ModelWeights, Selection, Sources
 from ...record import array
 from ...samplers import Exact
 from ...tables import Table, find_level
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 MAX_SOURCES = 100_000
 MAX_PRIMARIES = 2_000
+_READERS_SETTINGS = ["outcome", "family", "size", "select", "preset"]
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,8 @@ class MEM(Factory):
         self._max_esss = None if max_esss is None else number_between("max_esss", max_esss, 0)
         everyone = Evidence.of(outcomes.family, self._prior.unconjugated)
         sources = read.sources(table, source, labels, outcomes.family, inclusion)
+        if self._primary is None:
+            _require_room_for_each(sources)
         self._problems = [
             pose(one, everyone, sources, inclusion, select, published)
             for one in (range(len(self._labels)) if self._primary is None else [self._primary])
@@ -141,7 +145,6 @@ class MEM(Factory):
             "family": family,
             "source": source,
             "size": person_time if trials is None else trials,
-            "summaries": bool(summaries),
             "inclusion": repr(inclusion),
             "select": select and repr(select),
             "preset": preset or "default",
@@ -210,7 +213,8 @@ class MEM(Factory):
             labels,
             settings,
         )
-        return groups | results.data_groups(self._rows, self._family)
+        statistics = {name: ("source", values) for name, values in self._family.arrays().items()}
+        return groups | self._rows.groups(**statistics)
 
     def describe(self) -> dict[str, Any]:
         settings = self._settings
@@ -229,9 +233,8 @@ class MEM(Factory):
 
     def state(self) -> dict[str, Any]:
         return {
-            "mem": self._settings,
+            "mem": {name: self._settings[name] for name in _READERS_SETTINGS},
             "source": self._settings["source"],
-            "primary": self._primary,
             "primary_label": None if self._primary is None else self._labels[self._primary],
             "labels": labels_digest(np.array(self._labels)),
             "family": self._family.scalars(),
@@ -265,3 +268,10 @@ def _check_size(sources: int, primary: Any) -> None:
             f"Fitting each source in turn is limited to {MAX_PRIMARIES:,} sources, and there are "
             f"{sources:,}. Name a primary, or use SourceMixture."
         )
+
+
+def _require_room_for_each(sources: Sources) -> None:
+    """Each primary's problem holds seven numbers a source, and one more for each feature."""
+    count, features = len(sources.labels), len(sources.characteristics) + len(sources.parameters)
+    what = f"Fitting each of {count:,} sources in turn"
+    require_memory(8 * (7 + features) * count**2, what, "Name a primary, or use SourceMixture.")

@@ -1,18 +1,21 @@
 """A MEM as a PyMC model of theta alone, with patterns and variances summed out."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from scipy import special
 
-from ...kernels.mem.families import VARIANCE_PRIOR_SIZE, Binomial, Family, Gaussian
-from ...kernels.mem.patterns import Enumerated, PatternPrior, patterns_of
+from ...kernels.mem.enumerated import Enumerated
+from ...kernels.mem.factored import Factored
+from ...kernels.mem.families import Binomial, Family, Gaussian
+from ...kernels.mem.families.gaussian import VARIANCE_PRIOR_SIZE
+from ...kernels.mem.patterns import PatternPrior, patterns_of
 from ...kernels.mem.posterior import AnyPrior, Evidence
 from ...priors import Prior
-from .data import Rows
+from ..sources.rows import Rows
 from .problem import Problem
 
 
@@ -104,19 +107,17 @@ def log_pattern_sum(patterns: PatternPrior, ratios: Any, supplements: int) -> An
         allowed = np.flatnonzero(np.isfinite(patterns.table))
         included = patterns_of(allowed, supplements).astype(float)
         return pt.logsumexp(patterns.table[allowed] + included @ ratios)
-    log_in, log_out = (np.maximum(logs, -1e100) for logs in patterns.log_odds)
+    log_in, log_out, decay, weight, flat, empty = cast(Factored, patterns).tilted
+    log_in, log_out = np.maximum([log_in, log_out], -1e100)
     totals = pt.logaddexp(log_in + ratios, log_out)
-    if not patterns.strength:
+    if not len(weight):
         return totals.sum()
-    decay, weight = patterns.components
     on = pt.exp(log_in + ratios - totals)[:, None] * decay
     either = on + pt.exp(log_out - totals)[:, None]
     p = on / either
     mean_square = p.sum(axis=0) ** 2 + (p * (1 - p)).sum(axis=0)
     reinforced = (weight * pt.exp(pt.log(either).sum(axis=0)) * mean_square).sum()
-    empty = pt.exp((log_out - totals).sum())
-    tilt = 1 - patterns.strength + patterns.strength * empty + patterns.scale * reinforced
-    return totals.sum() + pt.log(tilt)
+    return totals.sum() + pt.log(flat + empty * pt.exp((log_out - totals).sum()) + reinforced)
 
 
 def compiled_prior(prior: Prior) -> AnyPrior:

@@ -21,7 +21,9 @@ class Problem:
     notes: list[str]
 
     def solve(self, max_esss: float | None) -> Posterior:
-        posterior = Posterior.solve(self.evidence, self.patterns)
+        # On copies, or every primary's problem would keep the large arrays that solving caches.
+        evidence = replace(self.evidence, family=replace(self.evidence.family))
+        posterior = Posterior.solve(evidence, replace(self.patterns))
         return posterior if max_esss is None else posterior.capped(max_esss)
 
     def by_source(self, probabilities: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from ...blocks import in_blocks
 from ...estimands.mem.stored import integrand_group
 from ...factory import Settings
 from ...kernels.mem.families import Family, Gaussian
@@ -10,9 +11,10 @@ from ...memory import require_memory
 from ...progress import progress
 from ...record import dataset, draws_dataset
 from ...summaries import INTERVAL
-from .data import Rows
 from .problem import Problem
 from .theta_prior import ThetaPrior
+
+BYTES_A_DRAW = 64  # of one primary: theta, sigma, the log prior, and the temporaries behind them
 
 
 def solve(
@@ -23,23 +25,34 @@ def solve(
     settings: Settings,
 ) -> tuple[dict[str, xr.Dataset], np.ndarray]:
     """The groups of exact results, and draws of theta; `each` says every source is a primary."""
-    shape = (settings.chains, settings.draws)
-    require_memory(
-        24 * settings.chains * settings.draws * len(problems), "The draws", "Lower draws."
-    )
-    theta = np.empty((*shape, len(problems)))
-    figures = np.empty((len(problems), 6))
+    draws = settings.chains * settings.draws
+    size = len(problems) * (BYTES_A_DRAW * draws + 16 * len(labels))
+    require_memory(size, f"{len(problems) * draws:,} draws of theta", "Lower draws.")
+    theta = settings.rng.random((len(problems), settings.chains, settings.draws))  # as quantiles
     prior, posterior = np.empty((2, len(problems), len(labels)))
+    groups = {}
+
+    def solve_one(number: int) -> list[float]:
+        problem = problems[number]
+        solved = problem.solve(max_esss)
+        theta[number] = solved.quantile(theta[number])
+        prior[number] = problem.by_source(solved.prior_inclusion())
+        posterior[number] = problem.by_source(solved.inclusion)
+        if not each:
+            groups["integrand"] = integrand_group(solved, problem.unit)
+        advance(1)
+        interval = solved.quantile(np.array(INTERVAL))
+        return [*solved.moments(), *interval, solved.esss, solved.tempering]
+
     is_long = len(problems) * len(labels) > 2000
     with progress("Integrating", len(problems), settings.progressbar and is_long) as advance:
-        for number, problem in enumerate(problems):
-            solved = problem.solve(max_esss)
-            theta[..., number] = solved.quantile(settings.rng.random(shape))
-            interval = solved.quantile(np.array(INTERVAL))
-            figures[number] = *solved.moments(), *interval, solved.esss, solved.tempering
-            prior[number] = problem.by_source(solved.prior_inclusion())
-            posterior[number] = problem.by_source(solved.inclusion)
-            advance(1)
+        figures = in_blocks(
+            lambda block: np.array([solve_one(n) for n in range(block.start, block.stop)]),
+            len(problems),
+            # Threads only slow small problems, which spend their time in the interpreter.
+            1 if len(labels) > 100 else len(problems),
+            cores=settings.cores,
+        )
     pick, dims = (slice(None), ("primary",)) if each else (0, ())
     names = ["mean", "sd", "lower", "upper", "esss", "tempering"]
     borrowing = {
@@ -47,10 +60,8 @@ def solve(
         "posterior": ((*dims, "source"), posterior[pick]),
         **{name: (dims, values) for name, values in zip(names, figures[pick].T)},
     }
-    groups = {"borrowing": dataset(borrowing, dict.fromkeys((*dims, "source"), labels))}
-    if not each:
-        groups["integrand"] = integrand_group(solved, problem.unit)
-    return groups, theta[..., pick]
+    groups["borrowing"] = dataset(borrowing, dict.fromkeys((*dims, "source"), labels))
+    return groups, np.ascontiguousarray(np.moveaxis(theta, 0, -1)[..., pick])
 
 
 def draws(
@@ -72,12 +83,3 @@ def draws(
         logs = {"theta": prior.log_density(theta)}
         groups["log_prior"] = draws_dataset(logs, dims, {"source": labels})
     return groups
-
-
-def data_groups(rows: Rows, family: Family) -> dict[str, xr.Dataset]:
-    """The rows of interest, and every source's statistics."""
-    constants = {"row_source": ("row", rows.source), "row_size": ("row", rows.size)}
-    constants |= {name: ("source", values) for name, values in family.arrays().items()}
-    copies = {name: (dim, values.copy()) for name, (dim, values) in constants.items()}
-    observed = dataset({"outcome": ("row", rows.values.copy())}, {"row": rows.position})
-    return {"observed_data": observed, "constant_data": dataset(copies, {})}

@@ -8,8 +8,8 @@ from ...kernels.mem.families import Binomial, Family, Gaussian, Poisson
 from ...kernels.mem.posterior import AnyPrior
 from ...kernels.mem.quadrature import Function
 from ...priors import Beta, Flat, Gamma, Prior, Uniform
+from ...priors.conjugacy import conjugate
 from ...priors.distributions import Distribution
-from .data import conjugate
 
 
 @dataclass(frozen=True)

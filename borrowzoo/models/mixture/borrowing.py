@@ -13,7 +13,7 @@ from ...kernels.densities import log_densities
 from ...kernels.mixture.chain import prior_mode
 from ...kernels.mixture.state import CLUSTERED, CONTINUOUS
 from ...record import dataset
-from .specification import TAIL_DF, Specification
+from .specification import TAIL_DF, Specification, deviation_scale
 
 
 def borrowing(
@@ -35,10 +35,12 @@ def borrowing(
         inside, weights = inside[used := inside.any(axis=1)], weight[used]
         together += inside.T @ inside
         posterior += (inside * weights).T @ inside
+    posterior /= len(weight)
+    together /= len(weight)
     matrices = {
         "prior": np.repeat(_prior(specification, count)[:, None], len(labels), axis=1),
-        "posterior": posterior / len(weight),
-        "same_cluster": together / len(weight),
+        "posterior": posterior,
+        "same_cluster": together,
     }
     for matrix in matrices.values():
         np.fill_diagonal(matrix, 1)
@@ -58,7 +60,7 @@ def _cluster_weight(
     deviation -= np.take_along_axis(draws["offset"], draws["membership"], axis=1)
     if design.size:
         deviation -= draws["beta"] @ design.T
-    tau = np.where(draws["structure"] & CONTINUOUS, draws["spread"], specification.tight_spread)
+    tau = deviation_scale(draws, specification.tight_spread)
     between = (TAIL_DF * tau[:, None] ** 2 + deviation**2) / (TAIL_DF + 1)
     noise = draws["sigma"] ** 2 / count
     return noise / (noise + between)

@@ -13,10 +13,10 @@ import xarray as xr
 from ...factory import Factory, Sampler, Settings
 from ...kernels.mixture.state import STRUCTURES, Priors, Sources, State
 from ...priors import Prior
-from ...record import dataset
 from ...samplers.mixture import MixtureGibbs
 from ...tables import Table
 from ...tables.sources import characteristic_columns, read_characteristics
+from ..sources.rows import data_groups
 from . import results
 from .borrowing import borrowing
 from .characteristics import code, learn
@@ -174,15 +174,15 @@ class SourceMixture(Factory):
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
         draws, outcomes = fit["posterior"].to_dataset(), self._outcomes
         fit["borrowing"] = borrowing(draws, self._specification, outcomes.count, self._coded.design)
-        fit["observed_data"] = dataset(
-            {"outcome": ("row", outcomes.values.copy())}, {"row": self._coords["row"]}
+        groups = data_groups(
+            self._coords["row"],
+            outcomes.source,
+            outcomes.values,
+            numeric=(("source", "numeric_characteristic"), self._coded.numeric),
+            level=(("source", "categorical_characteristic"), self._coded.levels),
         )
-        constants = {
-            "row_source": ("row", outcomes.source.copy()),
-            "numeric": (("source", "numeric_characteristic"), self._coded.numeric.copy()),
-            "level": (("source", "categorical_characteristic"), self._coded.levels.copy()),
-        }
-        fit["constant_data"] = dataset(constants, {})
+        for name, group in groups.items():
+            fit[name] = group
         if self._compiled is not None:
             fit["log_prior"] = results.log_prior(draws, self._specification)
         else:

@@ -1,64 +1,64 @@
 """Draws the mean and the SD of sources that a fit has not seen."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from ...kernels.mixture.state import CONTINUOUS
-from ...record import array
 from .characteristics import Coded
-from .specification import TAIL_DF
+from .specification import TAIL_DF, deviation_scale
 
 
-def draw_theta(
-    fit: xr.DataTree, state: dict[str, Any], new: Coded, rng: np.random.Generator
-) -> np.ndarray:
-    """(chain, draw, new source): a cluster given the characteristics, then a mean within it."""
-    draws = {name: variable.values for name, variable in fit["posterior"].data_vars.items()}
-    cluster = _draw_clusters(draws, fit["constant_data"], state["concentration"], new, rng)
-    theta = draws["centre"][..., None] + np.take_along_axis(draws["offset"], cluster, axis=-1)
-    if "beta" in draws:
-        theta += draws["beta"] @ new.design.T
-    tau = np.where(draws["structure"] & CONTINUOUS, draws["spread"], state["tight_spread"])
-    return theta + tau[..., None] * rng.standard_t(TAIL_DF, theta.shape)
+@dataclass(frozen=True)
+class NewSources:
+    """`known` has, for each fitted source, a one, its numeric values and a 0/1 for each level."""
 
+    new: Coded
+    known: np.ndarray
+    state: dict[str, Any]
 
-def draw_sigma(
-    fit: xr.DataTree, state: dict[str, Any], count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """(chain, draw, new source) draws of the SD within a source."""
-    posterior = fit["posterior"]
-    shape = (*posterior["centre"].shape, count)
-    if "variance_df" not in posterior:
-        return np.full(shape, state["typical_sd"])
-    df = array(fit, "posterior", "variance_df")[..., None]
-    return state["typical_sd"] * np.sqrt((df - 2) / rng.chisquare(df, shape))
+    @classmethod
+    def of(
+        cls, new: Coded, numeric: np.ndarray, levels: np.ndarray, state: dict[str, Any]
+    ) -> "NewSources":
+        """From the fitted sources' `numeric` characteristics and `levels`."""
+        indicators = np.zeros((len(levels), len(new.frequency)))
+        np.put_along_axis(indicators, levels, 1, axis=1)
+        return cls(new, np.column_stack([np.ones(len(levels)), numeric, indicators]), state)
 
+    def draw_theta(self, draws: dict[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
+        """(draw, new source): a cluster given the characteristics, then a mean within it."""
+        logs = self._log_cluster_weights(draws)
+        ends = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
+        cluster = (ends < ends[:, -1:] * rng.random(ends[:, -1:].shape)).sum(axis=1)
+        theta = draws["centre"][:, None] + np.take_along_axis(draws["offset"], cluster, axis=1)
+        if "beta" in draws:
+            theta += draws["beta"] @ self.new.design.T
+        tau = deviation_scale(draws, self.state["tight_spread"])
+        return theta + tau[:, None] * rng.standard_t(TAIL_DF, theta.shape)
 
-def _draw_clusters(
-    draws: dict[Any, np.ndarray],
-    known: Any,
-    concentration: float,
-    new: Coded,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    numerics, membership = new.numeric.shape[1], draws["membership"]
-    levels = np.eye(len(new.frequency))[known["level"].values].sum(axis=1)
-    columns = np.column_stack([np.ones(len(levels)), known["numeric"].values, levels])
-    clusters = range(draws["offset"].shape[-1])
-    totals = np.stack([(membership == cluster) @ columns for cluster in clusters], axis=2)
-    size, sums, counts = np.split(totals, [1, 1 + numerics], axis=-1)  # (chain, draw, cluster, ...)
-    r = draws.get("share", np.empty((1, 1, 0)))[:, :, None]
-    weight = 1 - r + size * r
-    gain = (r / weight)[..., :numerics]
-    typical, variance = gain * sums, (1 - r[..., :numerics]) * (1 + gain)
-    base = np.log(size[..., 0] + concentration) - np.log(variance).sum(axis=-1) / 2
-    base -= np.log(weight[..., numerics:]).sum(axis=-1)
-    r = r[..., numerics:]
-    drawn = np.empty((*membership.shape[:2], len(new.design)), int)
-    for source, (numeric, level) in enumerate(zip(new.numeric, new.levels)):
-        logs = base - ((numeric - typical) ** 2 / variance).sum(axis=-1) / 2
-        logs += np.log(1 - r + r * counts[..., level] / new.frequency[level]).sum(axis=-1)
-        drawn[..., source] = (logs + rng.gumbel(size=logs.shape)).argmax(axis=-1)
-    return drawn
+    def draw_sigma(self, draws: dict[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
+        """(draw, new source) draws of the SD within a source."""
+        shape = (len(draws["centre"]), len(self.new.design))
+        if "variance_df" not in draws:
+            return np.full(shape, self.state["typical_sd"])
+        df = draws["variance_df"][:, None]
+        return self.state["typical_sd"] * np.sqrt((df - 2) / rng.chisquare(df, shape))
+
+    def _log_cluster_weights(self, draws: dict[str, np.ndarray]) -> np.ndarray:
+        """(draw, cluster, new source), up to a constant."""
+        new, numerics = self.new, self.new.numeric.shape[1]
+        inside = draws["membership"][:, None] == np.arange(draws["offset"].shape[1])[:, None]
+        size, sums, counts = np.split(inside @ self.known, [1, 1 + numerics], axis=-1)
+        r = draws.get("share", np.empty((1, 0)))[:, None]
+        weight = 1 - r + size * r
+        gain = (r / weight)[..., :numerics]
+        typical, variance = gain * sums, (1 - r[..., :numerics]) * (1 + gain)
+        logs = np.log(size + self.state["concentration"])
+        logs -= (np.log(variance) + typical**2 / variance).sum(axis=-1, keepdims=True) / 2
+        logs = logs + (typical / variance) @ new.numeric.T - (0.5 / variance) @ new.numeric.T**2
+        owner = numerics + np.repeat(np.arange(new.levels.shape[1]), np.diff(new.first_level))
+        by_level = np.log((1 - r[..., owner] * (1 - counts / new.frequency)) / weight[..., owner])
+        for levels in new.levels.T:
+            logs += by_level.take(levels, axis=-1)
+        return logs

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..mem.data import source_statistics
+from ..sources.rows import source_statistics, usual_variance
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,13 @@ class Outcomes:
 
     @cached_property
     def usual_squares(self) -> np.ndarray:
-        """Each source's sum of squares if it had the median variance of the sources that vary."""
-        varies = self.squares > 0
-        if not varies.any():
-            return self.squares
-        variances = self.squares[varies] / (self.count[varies] - 1)
-        return (self.count - 1) * np.quantile(variances, 0.5, method="higher")
+        """Each source's sum of squares if it had the usual variance."""
+        return (self.count - 1) * usual_variance(self.squares / np.maximum(self.count - 1, 1))
 
     @property
     def wild(self) -> np.ndarray:
         """Which sources have over ten times the usual SD, and so may set no default's scale."""
-        return self.squares > 100 * self.usual_squares
+        return self.squares > (100 * self.usual_squares if self.squares.any() else 0)
 
     @property
     def df(self) -> int:
@@ -47,10 +43,6 @@ class Outcomes:
 
     def pooled_sd(self) -> float:
         """The root of a common variance's posterior mean, which allows for few rows."""
-        if not self.squares.any():
-            raise ValueError(
-                "The outcome varies within no source, so its SD cannot be estimated. Pass known_sd."
-            )
         # So that one mistyped value does not widen every source's interval.
         squares = np.minimum(self.squares, 16 * self.usual_squares)[~self.wild]
         return float(np.sqrt(squares.sum() / max(self.df - 2, self.df / 2)))

@@ -1,28 +1,32 @@
 """Reads a SourceMixture fit."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from ...estimands.mixture import occupied_clusters, structure_probabilities
-from ...reader import Finding, Reader
+from ...estimands.sources import has_all_sources, require_all_sources
+from ...memory import require_memory
+from ...reader import Finding
 from ...record import array
 from ...tables import Labels, Table
 from ...tables.labels import listed
-from . import new_sources
+from ..sources import noise
+from ..sources.reader import SourceReader
 from .characteristics import Characteristic, Coded, code, encoding
+from .new_sources import NewSources
 
 FEW_DF = 10
 MARKED_SKEW = 0.05
 
 
-class MixtureReader(Reader):
-    """The headline is every source's `theta`."""
-
-    def headline(self) -> list[xr.DataArray]:
-        return [self.fit.children["posterior"].data_vars["theta"]]
+class MixtureReader(SourceReader):
+    """Also predicts for sources that the fit has not seen."""
 
     def notes(self) -> list[str]:
+        if not has_all_sources(self.fit):  # which the count of clusters needs
+            return []
         likely = structure_probabilities(self.fit).sort_values(ascending=False)
         shares = (f"{name} {share:.0%}" for name, share in likely.items() if share >= 0.05)
         return [f"SourceMixture: {', '.join(shares)}"]
@@ -55,32 +59,58 @@ class MixtureReader(Reader):
 
     def log_likelihood(self, rows: slice) -> np.ndarray:
         source = array(self.fit, "constant_data", "row_source")[rows]
-        sigma = array(self.fit, "posterior", "sigma").take(source, axis=-1)
-        logs = array(self.fit, "posterior", "theta").take(source, axis=-1)
-        logs -= array(self.fit, "observed_data", "outcome")[rows]
-        logs /= sigma
+        logs, per_sd, log_height = (part[source] for part in self._normals)
+        logs -= array(self.fit, "observed_data", "outcome")[rows, None, None]
+        logs *= per_sd
         logs *= logs
-        logs += np.log(2 * np.pi * sigma**2)
-        return np.multiply(logs, -0.5, out=logs)
+        return np.moveaxis(np.subtract(log_height, logs, out=logs), 0, -1)
+
+    @cached_property
+    def _normals(self) -> tuple[np.ndarray, ...]:
+        """theta, 1 / (sigma √2) and the density's log height, with the source first for speed."""
+        require_all_sources(self.fit, "The log-likelihood")
+        require_memory(32 * self.theta.size, "Scoring the rows", "Keep fewer draws.")
+        theta, sigma = (
+            np.moveaxis(array(self.fit, "posterior", name), -1, 0).copy()
+            for name in ("theta", "sigma")
+        )
+        per_sd = np.divide(np.sqrt(0.5), sigma, out=sigma)
+        return theta, per_sd, np.log(per_sd / np.sqrt(np.pi))
 
     def predict(self, data: pd.DataFrame | None, kind: str, rng: np.random.Generator) -> np.ndarray:
         """A row's mean is its source's theta. A new source's rows must hold its characteristics."""
-        theta, sigma = array(self.fit, "posterior", "theta"), array(self.fit, "posterior", "sigma")
+        source, new = self._sources(data)
+        draws = {str(name): self.draws(str(name)) for name in self.fit["posterior"].data_vars}
+
+        def predict(block: slice, rng: np.random.Generator) -> np.ndarray:
+            some = {name: values[block] for name, values in draws.items()}
+            theta, sigma = some["theta"], some["sigma"]
+            if new:
+                theta = np.hstack([theta, new.draw_theta(some, rng)])
+            means = theta.take(source, axis=1)
+            if kind == "mean":
+                return means
+            if new:
+                sigma = np.hstack([sigma, new.draw_sigma(some, rng)])
+            return noise.normal(means, sigma.take(source, axis=1), rng)
+
+        placing = draws["offset"].shape[1] * (source.max() + new.known.shape[1]) if new else 0
+        return self.by_draws(predict, max(len(source), placing), rng)
+
+    def _sources(self, data: pd.DataFrame | None) -> tuple[np.ndarray, NewSources | None]:
+        """Each row's source, with new ones numbered after the fitted; and the new ones, if any."""
         if data is None:
-            source = array(self.fit, "constant_data", "row_source")
-        else:
-            column, seen = self.state["source"], theta.shape[-1]
-            table = Table(data, [column], name="new_data", keep_rows=True)
-            labels = array(self.fit, "posterior", "source").tolist()
-            source, labels = table.match(column, labels, allow_new=True)
-            if (is_new := source >= seen).any():
-                new = self._code(data[is_new], Labels(source[is_new] - seen, labels[seen:]))
-                new_theta = new_sources.draw_theta(self.fit, self.state, new, rng)
-                new_sigma = new_sources.draw_sigma(self.fit, self.state, len(new.design), rng)
-                theta, sigma = np.dstack([theta, new_theta]), np.dstack([sigma, new_sigma])
-        if kind == "mean":
-            return theta[..., source]
-        return rng.normal(theta[..., source], sigma[..., source])
+            require_all_sources(self.fit, "Predicting the fitted rows")
+            return array(self.fit, "constant_data", "row_source"), None
+        column, known = self.state["source"], array(self.fit, "posterior", "source").tolist()
+        table = Table(data, [column], name="new_data", keep_rows=True)
+        source, labels = table.match(column, known, allow_new=True)
+        if not (is_new := source >= len(known)).any():
+            return source, None
+        require_all_sources(self.fit, "Predicting a new source")
+        new = self._code(data[is_new], Labels(source[is_new] - len(known), labels[len(known) :]))
+        numeric, levels = (array(self.fit, "constant_data", name) for name in ("numeric", "level"))
+        return source, NewSources.of(new, numeric, levels, self.state)
 
     def _code(self, rows: pd.DataFrame, sources: Labels) -> Coded:
         learned = [Characteristic(**one) for one in self.state["characteristics"]]

@@ -10,10 +10,10 @@ from scipy.special import logsumexp
 from ...arguments import number_between, one_of, positive_number, whole_number
 from ...kernels import densities
 from ...kernels.mixture.chain import log_df_constants
-from ...kernels.mixture.state import CLUSTERED, STRUCTURES, Priors
+from ...kernels.mixture.state import CLUSTERED, CONTINUOUS, STRUCTURES, Priors
 from ...priors import InverseGamma, LogNormal, Normal, Prior
 from ...priors.base import checked_priors
-from ..mem.data import conjugate
+from ...priors.conjugacy import conjugate
 from .outcomes import Outcomes
 
 MAX_CLUSTERS = 50
@@ -105,6 +105,11 @@ class Specification:
             variance_dfs=self.variance_dfs,
             log_df_constant=log_df_constants(self.variance_dfs, count),
         )
+
+
+def deviation_scale(draws: Mapping[str, np.ndarray], tight_spread: float) -> np.ndarray:
+    """tau in each draw."""
+    return np.where(draws["structure"] & CONTINUOUS, draws["spread"], tight_spread)
 
 
 def _checked(priors: Mapping[str, Prior] | None, names: list[str]) -> dict[str, Prior]:

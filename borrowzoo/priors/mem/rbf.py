@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ...arguments import column_list, number_between, one_of
-from ...kernels.mem.patterns import Factored
+from ...kernels.mem.factored import Factored
+from ...memory import require_memory
 from ...tables.labels import listed
 from .weights import Exchangeable, Sources, unit_means
+
+_BYTES_A_DISTANCE = 1200  # two copies of its exponential at up to 75 nodes of the rule for 1/x
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,9 @@ class RBF(Exchangeable):
         relevant = self._relevant(sources)
         if not (relevant and self.weight and plain.probability.sum() > 1e-50):
             return plain
+        what = f"RBF on {len(relevant):,} features of {len(plain.probability):,} supplements"
+        size = _BYTES_A_DISTANCE * len(relevant) * len(plain.probability)
+        require_memory(size, what, "Use fewer features, or raise threshold.")
         rows = [unit_means(self._floored(f, sources), unit) / share for f, share in relevant]
         return Factored(plain.probability, np.array(rows), self.weight)
 

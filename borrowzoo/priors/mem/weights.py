@@ -10,7 +10,9 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from ...arguments import number_between
-from ...kernels.mem.patterns import Enumerated, Factored, PatternPrior, patterns_of
+from ...kernels.mem.enumerated import Enumerated
+from ...kernels.mem.factored import Factored
+from ...kernels.mem.patterns import PatternPrior, patterns_of
 from ...tables import Label
 from ...tables.labels import key, listed
 from ..base import overrides, settings_repr

@@ -1,0 +1,35 @@
+"""A fit's sources, of which a user may have selected some with `fit.sel(source=...)`."""
+
+import zlib
+
+import numpy as np
+import xarray as xr
+
+from ..record import array, read_record
+
+
+def labels_digest(labels: np.ndarray) -> int:
+    """Stands for the sources in a MEM's state."""
+    return zlib.crc32(repr(labels.tolist()).encode())
+
+
+def has_all_sources(fit: xr.DataTree) -> bool:
+    """Whether the fit still has the sources that it was made with, in their order."""
+    labels, state = array(fit, "borrowing", "source"), read_record(fit)["state"]
+    if "labels" in state:
+        return labels_digest(labels) == state["labels"]
+    return np.array_equal(labels, array(fit, "borrowing", "primary"))
+
+
+def require_all_sources(fit: xr.DataTree, caller: str) -> None:
+    """Refuse a selection of sources, where an answer rests on them all or on their positions."""
+    if not has_all_sources(fit):
+        raise ValueError(f"{caller} needs the fit with all its sources, in their first order.")
+
+
+def pairs(fit: xr.DataTree, name: str) -> np.ndarray:
+    """A (primary, source) table of the `borrowing` group, with the same sources on both axes."""
+    group = fit.children["borrowing"]
+    return group.variables[name].values[
+        group.indexes["primary"].get_indexer(group.indexes["source"])
+    ]
