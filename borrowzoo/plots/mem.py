@@ -14,6 +14,7 @@ from ..estimands.sources import pairs
 from ..record import array, read_record, read_state
 from ..tables import find_level
 from . import style
+from .density import density
 from .dots import dot_plot
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def posterior(fits: xr.DataTree | Mapping[str, xr.DataTree], source: Any = None)
     for number, (name, draws) in enumerate(curves.items()):
         dashes = ["--", "-", "-.", ":"][number % 4]
         colour = style.series_style(number)["color"]
-        axes.plot(*style.density(draws), dashes, color=colour, label=style.text(name))
+        axes.plot(*density(draws), dashes, color=colour, label=style.text(name))
     ends = np.array([np.quantile(draws, [0.002, 0.998]) for draws in curves.values()])
     meaning = {"gaussian": "Mean", "binomial": "Probability", "poisson": "Rate"}
     outcome = style.text(state["mem"]["outcome"])

@@ -2,8 +2,11 @@ import io
 
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
+from scipy import stats
 
 import borrowzoo as bz
+from borrowzoo.plots.density import density as estimate
 from tests.mem import brute_force as brute
 from tests.mem.helpers import fit_mem
 
@@ -38,3 +41,16 @@ def test_inclusion_and_the_map_show_the_borrowing_table(each):
         matrix.axes[0].images[0].get_array()[shown.index("c"), shown.index("d")]
         == expected["c", "d"]
     )
+
+
+@pytest.mark.parametrize(
+    "parts", [[stats.t(4)], [stats.norm(0, 1), stats.norm(2, 0.05)], [stats.beta(1, 9)]]
+)
+def test_the_density_estimate_is_as_near_the_truth_as_arvizs(parts):
+    rng = np.random.default_rng(0)
+    draws = np.concatenate([part.rvs(4000 // len(parts), rng) for part in parts])
+    ours, theirs = (
+        np.trapezoid(abs(heights - np.mean([part.pdf(grid) for part in parts], axis=0)), grid)
+        for grid, heights, *_ in (estimate(draws), array_stats.kde(draws))
+    )
+    assert ours < 1.1 * theirs
