@@ -8,8 +8,9 @@ from scipy import optimize, stats
 
 import borrowzoo as bz
 from borrowzoo.estimands import forest_component, treatment_effect
+from borrowzoo.kernels.forest.smooth import SIZES, update_smooth
 from borrowzoo.priors import Forest
-from tests.forest.helpers import COMPONENTS, assert_mean, forests, fusion, sample
+from tests.forest.helpers import COMPONENTS, ONE_DRAW, assert_mean, forests, fusion, sample
 
 DRAWS = ["chain", "draw"]
 
@@ -96,6 +97,26 @@ def test_adaptive_coding_weights_rows_as_the_conjugate_posterior_does():
     assert_mean(fit["posterior"]["ate"][..., 0], mean[2])
     assert_mean((fit["posterior"]["ate"][..., 0] - mean[2]) ** 2, covariance[2, 2])
     np.testing.assert_allclose(fit["posterior"]["sigma"], 0.7)
+
+
+def test_smooth_terms_have_their_conjugate_posterior_over_several_blocks_of_rows():
+    data, rng = simulate(4500), np.random.default_rng(0)
+    starter = fusion(data).chain_starter(ONE_DRAW)
+    smooth, y = starter.start().state.smooth, (data["y"] + data["x1"] * data["x2"]).to_numpy()
+    design = (starter.features[smooth.feature] * starter.multipliers[smooth.component]).T
+    y, precisions = y[starter.order], np.array([4.0, 0.5])
+    weight = precisions[starter.regression.source[starter.order]]
+    mean, draws = np.zeros(len(y)), []
+    for _ in range(1500):
+        smooth.shares[:] = np.eye(len(SIZES))[-1]  # every term has the full size
+        update_smooth(smooth, starter.multipliers, weight * (y - mean), precisions, mean, rng)
+        draws.append(smooth.raw * smooth.sd)
+    np.testing.assert_allclose(mean, design @ draws[-1], atol=1e-8)
+    covariance = np.linalg.inv(design.T * weight @ design + np.diag(smooth.sd**-2))
+    centre = covariance @ design.T @ (weight * y)
+    for errors, variance in zip((draws - centre).T, np.diag(covariance)):
+        assert_mean(errors, 0)
+        assert_mean(errors**2, variance)
 
 
 def test_mixture_errors_are_centred_and_their_means_go_to_the_baseline_and_deviation():

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .edits import Tree, Work
 from .inner import inner_kernel, lean_kernel, vector_kernel
-from .moves import Tree, Work, update_tree
+from .moves import update_tree
 from .rows import BLOCK, add_leaves, padded
 from .tree_prior import LEAF, MAX_LEAVES, MAX_NODES, TreePrior
 

@@ -1,17 +1,17 @@
 """One tree's update: a Metropolis move on its shape, leaves integrated out, then all its leaves.
 
 Everything is in units of the leaves' prior SD. A leaf whose rows have weight W and weighted
-partial residual T has the posterior N(T / (1 + W), 1 / (1 + W)). A twig is a node whose children
-are both leaves: growing makes one, pruning removes one, and changing gives one a new rule.
+partial residual T has the posterior N(T / (1 + W), 1 / (1 + W)). Growing makes a twig, pruning
+removes one, and changing gives one a new rule.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
+from .edits import Tree, Work, find_leaf, find_twig, is_twig, merge_twig, split_leaf, twig_sums
 from .inner import inlined_kernel
-from .rows import add_leaves, add_to_leaf, merge_rows, split_rows, sum_leaves, sum_right
+from .rows import add_leaves, sum_leaves, sum_right
 from .tree_prior import (
     LEAF,
     MAX_LEAVES,
@@ -26,27 +26,6 @@ from .tree_prior import (
 NUDGE = 6  # half of the changes keep the column, and move the cut by up to this many places
 
 
-class Tree(NamedTuple):
-    """One tree's rules, its leaves' values, and each row's leaf."""
-
-    rules: np.ndarray
-    values: np.ndarray
-    leaf: np.ndarray
-
-
-class Work(NamedTuple):
-    """The rows as a forest sees them, and room for one tree's update."""
-
-    bins: np.ndarray
-    residual: np.ndarray
-    weight: np.ndarray
-    whole: np.ndarray  # the weighted residual and the weight of all rows
-    sums: np.ndarray  # T and W of each leaf
-    amounts: np.ndarray
-    parent: np.ndarray
-    marks: np.ndarray
-
-
 @inlined_kernel
 def update_tree(
     tree: Tree, leaves: int, prior: TreePrior, work: Work, rng: np.random.Generator
@@ -59,14 +38,14 @@ def update_tree(
     twigs = np.int64(0)
     for node in range(2 * leaves - 1):
         link(tree.rules, work.parent, node)
-        twigs += _is_twig(tree.rules, node)
+        twigs += is_twig(tree.rules, node)
 
     move = rng.random()
     if leaves == 1 or move < prior.grow:
         moved = _grow(tree, leaves, twigs, prior, work, rng)
         leaves += moved
     else:
-        node, k = _find_twig(tree.rules, int(rng.random() * twigs))
+        node, k = find_twig(tree.rules, int(rng.random() * twigs))
         if move < prior.grow + prior.prune:
             moved = _prune(tree, leaves, twigs, node, k, prior, work, rng)
             leaves -= moved
@@ -89,18 +68,18 @@ def _grow(
 ) -> bool:
     rules, parent = tree.rules, work.parent
     k = int(rng.random() * leaves)
-    node = _find_leaf(rules, k)
+    node = find_leaf(rules, k)
     rule = draw_rule(prior, rules, parent, node, rng)
     if rule == LEAF:
         return False
     whole, right = (work.sums[k, 0], work.sums[k, 1]), _right_of(tree, k, rule, work)
-    twigs_after = twigs + 1 - (node > 0 and _is_twig(rules, parent[node]))
+    twigs_after = twigs + 1 - (node > 0 and is_twig(rules, parent[node]))
     odds = _growth_odds(prior, rules, parent, node, rule, leaves, twigs_after)
     if not rng.standard_exponential() > -_log_odds(odds, whole, right):
         return False
     if leaves == MAX_LEAVES:
         raise ValueError(TREE_TOO_LARGE)
-    _split(tree, leaves, node, k, rule, right, work)
+    split_leaf(tree, leaves, node, k, rule, right, work)
     return True
 
 
@@ -115,11 +94,11 @@ def _prune(
     work: Work,
     rng: np.random.Generator,
 ) -> bool:
-    (whole, right), rule = _twig_sums(work.sums, k), np.int64(tree.rules[node])
+    (whole, right), rule = twig_sums(work.sums, k), np.int64(tree.rules[node])
     odds = _growth_odds(prior, tree.rules, work.parent, node, rule, leaves - 1, twigs)
     if not rng.standard_exponential() > _log_odds(odds, whole, right):
         return False
-    _merge(tree, leaves, node, k, work)
+    merge_twig(tree, leaves, node, k, work)
     return True
 
 
@@ -145,14 +124,14 @@ def _change(
     stop = children_stop(prior, rules, parent, node, rule)
     if stop == 0 or rule == old:
         return False
-    whole, old_right = _twig_sums(work.sums, k)
+    whole, old_right = twig_sums(work.sums, k)
     first, second = _right_of(tree, k, rule, work), _right_of(tree, k + 1, rule, work)
     right = first[0] + second[0], first[1] + second[1]
     before = _log_odds(children_stop(prior, rules, parent, node, old), whole, old_right)
     if not rng.standard_exponential() > before - _log_odds(stop, whole, right):
         return False
-    _merge(tree, leaves, node, k, work)
-    _split(tree, leaves - 1, node, k, rule, right, work)
+    merge_twig(tree, leaves, node, k, work)
+    split_leaf(tree, leaves - 1, node, k, rule, right, work)
     return True
 
 
@@ -188,68 +167,3 @@ def _right_of(tree: Tree, k: int, rule: int, work: Work) -> tuple[float, float]:
     bins, cut = work.bins[rule >> 8], rule & 255
     total, mass = sum_right(tree.leaf, k, bins, cut, work.residual, work.weight, work.marks)
     return total + mass * tree.values[k], mass
-
-
-@inlined_kernel
-def _twig_sums(sums: np.ndarray, k: int) -> tuple[tuple[float, float], tuple[float, float]]:
-    right = sums[k + 1, 0], sums[k + 1, 1]
-    return (sums[k, 0] + right[0], sums[k, 1] + right[1]), right
-
-
-@inlined_kernel
-def _is_twig(rules: np.ndarray, node: int) -> bool:
-    return rules[node] != LEAF and rules[node + 1] == LEAF and rules[node + 2] == LEAF
-
-
-@inlined_kernel
-def _find_leaf(rules: np.ndarray, k: int) -> int:
-    node = seen = -1
-    while seen < k:
-        node += 1
-        seen += rules[node] == LEAF
-    return node
-
-
-@inlined_kernel
-def _find_twig(rules: np.ndarray, rank: int) -> tuple[int, int]:
-    """The node of the twig with this rank, and its left leaf."""
-    node = k = 0
-    while True:
-        if _is_twig(rules, node):
-            if rank == 0:
-                return node, k
-            rank -= 1
-        k += rules[node] == LEAF
-        node += 1
-
-
-@inlined_kernel
-def _split(
-    tree: Tree, leaves: int, node: int, k: int, rule: int, right: tuple[float, float], work: Work
-) -> None:
-    """Both children take the leaf's value, so the residual stands."""
-    rules, values, sums = tree.rules, tree.values, work.sums
-    for later in range(2 * leaves - 2, node, -1):
-        rules[later + 2] = rules[later]
-    rules[node], rules[node + 1], rules[node + 2] = rule, LEAF, LEAF
-    for later in range(leaves, k, -1):
-        values[later] = values[later - 1]
-        sums[later, 0], sums[later, 1] = sums[later - 1, 0], sums[later - 1, 1]
-    sums[k, 0], sums[k, 1] = sums[k, 0] - right[0], max(sums[k, 1] - right[1], 0.0)
-    sums[k + 1, 0], sums[k + 1, 1] = right
-    split_rows(tree.leaf, k, work.bins[rule >> 8], rule & 255)
-
-
-@inlined_kernel
-def _merge(tree: Tree, leaves: int, node: int, k: int, work: Work) -> None:
-    """The new leaf takes its left child's value."""
-    rules, values, sums = tree.rules, tree.values, work.sums
-    add_to_leaf(tree.leaf, k + 1, values[k + 1] - values[k], work.residual)
-    merge_rows(tree.leaf, k)
-    rules[node] = LEAF
-    for later in range(node + 1, 2 * leaves - 3):
-        rules[later] = rules[later + 2]
-    sums[k, 0], sums[k, 1] = _twig_sums(sums, k)[0]
-    for later in range(k + 1, leaves - 1):
-        values[later] = values[later + 1]
-        sums[later, 0], sums[later, 1] = sums[later + 1, 0], sums[later + 1, 1]

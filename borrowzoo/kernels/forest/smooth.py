@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .inner import inner_kernel, lean_kernel, vector_kernel
-from .rows import ZERO, padded
+from .inner import inner_kernel, lean_kernel
+from .linear import add_multiple, dot, factorise, multiply, triple_dot
+from .rows import BLOCK, padded
 from .variates import to_dirichlet
 
 SIZES = np.array([0.0, 0.06, 0.25, 1.0])
@@ -22,6 +23,7 @@ class Smooth(NamedTuple):
     """Term j is `features[feature[j]]` times the multiplier of `component[j]`."""
 
     features: np.ndarray
+    factors: np.ndarray  # two features whose product each feature is; 0 is the constant
     feature: np.ndarray
     component: np.ndarray
     gram: np.ndarray  # (source, term, term) sums of products
@@ -43,26 +45,55 @@ def update_smooth(
     rng: np.random.Generator,
 ) -> None:
     """Update the terms and `mean`, given each row's precision-weighted residual in `score`."""
-    terms = len(smooth.sd)
-    by_component = np.empty(multipliers.shape, np.float32)
-    for f in range(len(multipliers)):
-        for i in range(len(mean)):
-            by_component[f, i] = multipliers[f, i] * score[i]
-    gradient, change = np.empty(terms), np.zeros(terms)
-    for j in range(terms):
-        gradient[j] = _dot(smooth.features[smooth.feature[j]], by_component[smooth.component[j]])
+    gradient, change = np.zeros(len(smooth.sd)), np.zeros(len(smooth.sd))
+    weighted = np.empty((len(multipliers), BLOCK), np.float32)
+    _find_gradient(smooth, multipliers, score, weighted, gradient)
     _draw_singly(smooth, precisions, gradient, change, np.empty(len(SIZES)), rng)
     _draw_jointly(smooth, precisions, gradient, change, rng)
     _draw_shares(smooth, rng)
+    _move_mean(smooth, multipliers, change, np.empty(BLOCK), mean)
 
-    moved = np.empty(len(mean))
-    for f in range(len(multipliers)):
-        moved.fill(0.0)
-        for j in range(terms):
-            if smooth.component[j] == f and change[j] != 0:
-                _add(moved, change[j], smooth.features[smooth.feature[j]])
-        for i in range(len(mean)):
-            mean[i] += multipliers[f, i] * moved[i]
+
+@lean_kernel
+def _find_gradient(
+    smooth: Smooth,
+    multipliers: np.ndarray,
+    score: np.ndarray,
+    weighted: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    """By blocks of rows, in whose cache a shared feature or the factors of a product remain."""
+    for start in range(0, len(score), BLOCK):
+        block = slice(start, start + BLOCK)
+        for f in range(len(multipliers)):
+            multiply(multipliers[f][block], score[block], weighted[f])
+        for j in range(len(gradient)):
+            feature = smooth.feature[j]
+            first, second = smooth.factors[feature, 0], smooth.factors[feature, 1]
+            values, own = smooth.features[first][block], weighted[smooth.component[j]]
+            if second:
+                gradient[j] += triple_dot(values, smooth.features[second][block], own)
+            else:
+                gradient[j] += dot(values, own)
+
+
+@lean_kernel
+def _move_mean(
+    smooth: Smooth, multipliers: np.ndarray, change: np.ndarray, room: np.ndarray, mean: np.ndarray
+) -> None:
+    for start in range(0, len(mean), BLOCK):
+        block = slice(start, start + BLOCK)
+        own = mean[block]
+        moved = room[: len(own)]
+        for f in range(len(multipliers)):
+            for i in range(len(own)):
+                moved[i] = 0.0
+            for j in range(len(change)):
+                if smooth.component[j] == f and change[j] != 0:
+                    add_multiple(moved, change[j], smooth.features[smooth.feature[j]][block])
+            multiplier = multipliers[f][block]
+            for i in range(len(own)):
+                own[i] += multiplier[i] * moved[i]
 
 
 @lean_kernel
@@ -96,9 +127,9 @@ def _draw_singly(
         shrink = 1 / (1 + information * spread**2)
         smooth.raw[j] = pull * spread * shrink + math.sqrt(shrink) * rng.standard_normal()
         change[j] = smooth.raw[j] * spread - old
-        if change[j] != 0:
-            for source in range(len(precisions)):
-                _add(gradient, -change[j] * precisions[source], smooth.gram[source, j])
+        for source in range(len(precisions)):
+            if change[j] != 0 and smooth.gram[source, j, j] > 0:
+                add_multiple(gradient, -change[j] * precisions[source], smooth.gram[source, j])
 
 
 @inner_kernel
@@ -125,29 +156,15 @@ def _draw_jointly(
             entries[a, b] = information * spread[a] * spread[b]
         entries[count, a] = gradient[j] * spread[a] - smooth.raw[j]
     factor = np.zeros((count + 1, padded(count)))
-    _factorise(entries, factor)
+    factorise(entries, factor)
     step = factor[count]
     for a in range(count):
         step[a] += rng.standard_normal()
     for a in range(count - 1, -1, -1):
         step[a] /= factor[a, a]
-        _add(step[:a], -step[a], factor[a])
+        add_multiple(step[:a], -step[a], factor[a])
         smooth.raw[active[a]] += step[a]
         change[active[a]] += step[a] * spread[a]
-
-
-@lean_kernel
-def _factorise(entries: np.ndarray, factor: np.ndarray) -> None:
-    """Fill a zeroed `factor` with L, where L L' = I + `entries`; a further row v becomes L⁻¹ v.
-
-    It goes by columns, whose entries do not wait for each other, and in whole vectors.
-    """
-    for b in range(entries.shape[1]):
-        pivot = factor[b][: padded(b)]  # still 0 from b on
-        diagonal = math.sqrt(1 + max(entries[b, b] - _dot(pivot, pivot), 0.0))
-        for a in range(b + 1, len(entries)):
-            factor[a, b] = (entries[a, b] - _dot(pivot, factor[a])) / diagonal
-        factor[b, b] = diagonal
 
 
 @lean_kernel
@@ -173,17 +190,3 @@ def _information(gram: np.ndarray, precisions: np.ndarray, j: int, k: int) -> fl
     for source in range(len(precisions)):
         total += precisions[source] * gram[source, j, k]
     return total
-
-
-@vector_kernel
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = ZERO  # widens only if the arrays are float64
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
-
-
-@vector_kernel
-def _add(target: np.ndarray, factor: float, values: np.ndarray) -> None:
-    for i in range(len(target)):
-        target[i] += factor * values[i]

@@ -90,9 +90,13 @@ class ChainStarter:
         )
 
     def _smooth(self) -> Smooth:
-        terms = self.regression.terms
+        terms, basis = self.regression.terms, self.regression.covariates.basis
+        mains = [[feature, 0] for feature in range(1 + len(basis.kind))]
         return Smooth(
             features=self.features,
+            factors=np.array(
+                [*mains, *([first + 1, second + 1] for first, second in basis.products)]
+            ),
             gram=self.gram,
             **vars(terms),
             raw=np.zeros(len(terms.sd)),

@@ -9,6 +9,7 @@ import numpy as np
 from ...estimands.forest.covariates import Covariates
 from ...kernels.forest.design.basis import PRODUCT
 from ...kernels.forest.design.propensity import fit_propensity, propensity
+from ...memory import require_memory
 from ...tables import Label, Table
 from ...tables.labels import listed
 
@@ -51,17 +52,19 @@ class Study:
         Given propensities are kept, and the coefficients are fitted to them. Otherwise a trial
         has one propensity, its treated share.
         """
-        features = covariates.basis.features(values)
-        coefficients = np.zeros((len(self.sources), len(features)))
+        basis = covariates.basis
+        size = 8 * len(values) * (len(basis.kinds) + values.shape[1])
+        require_memory(size, "The propensity model", "Use fewer covariates or rows.")
+        coefficients = np.zeros((len(self.sources), len(basis.kinds)))
         estimated = np.empty(len(values))
         for index, own in enumerate(coefficients):
             rows = self.source == index
-            used = np.flatnonzero(covariates.basis.kinds != PRODUCT)
-            if self.has_trial and index == 0 and given is None:
-                used = used[:1]
+            is_constant = self.has_trial and index == 0 and given is None
+            used = 1 if is_constant else np.count_nonzero(basis.kinds != PRODUCT)  # they come last
+            features = np.ones((1, rows.sum())) if is_constant else basis.features(values[rows])
             response = (self.treated if given is None else given)[rows]
-            own[used] = fit_propensity(features[np.ix_(used, rows)], response)
-            estimated[rows] = propensity(own, features)[rows]
+            own[:used] = fit_propensity(features[:used], response)
+            estimated[rows] = propensity(own[:used], features[:used])
         return (estimated if given is None else given), coefficients
 
     def counts(self) -> str:
