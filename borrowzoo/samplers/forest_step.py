@@ -13,8 +13,7 @@ from pytensor.graph import ancestors, graph_replace
 
 from ..kernels.forest.backfit import Trees, backfit, stumps
 from ..kernels.forest.packing import pack, sum_trees, unpack
-from ..kernels.forest.tree_prior import TreePrior
-from ..priors.forest.variable import SumTrees, TreesRV
+from ..priors.forest.variable import SumTrees, TreesRV, tree_prior_of
 
 
 @dataclass
@@ -52,7 +51,7 @@ class ForestStep(BlockedStep):
         variables = [model.values_to_rvs[value] for value in self.vars]
         if not variables or not all(map(self.competence, variables)):
             raise ValueError("ForestStep samples the trees of bz.models.forest_variable only.")
-        self.priors = [_tree_prior(variable) for variable in variables]
+        self.priors = [tree_prior_of(variable) for variable in variables]
         log_density = model.logp()
         sums = [_sums_of(value, log_density) for value in self.vars]
         totals = [pt.dvector(f"{value.name} total") for value in self.vars]
@@ -134,12 +133,6 @@ class ForestStep(BlockedStep):
                 "in each row of that forest. For censored outcomes and mixture errors, use "
                 "bz.sample on FusionForest or BART; for other likelihoods, priors.PymcBartForest."
             )
-
-
-def _tree_prior(variable: Any) -> TreePrior:
-    op = variable.owner.op
-    split, cuts, cumulative = (np.array(part.data) for part in op.dist_params(variable.owner)[2:])
-    return TreePrior(split, cuts, cumulative, int(np.count_nonzero(cuts)), *op.move_rates)
 
 
 def _sums_of(value: Any, log_density: Any) -> list[Any]:

@@ -1,9 +1,13 @@
+import tracemalloc
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
 
 import borrowzoo as bz
+from borrowzoo.models.forest.footprint import fit_bytes
 from borrowzoo.priors import Errors, Forest
 from borrowzoo.priors.forest.errors import OWN_PARTS
 from tests.forest.helpers import ONE_DRAW, fusion, sample
@@ -134,6 +138,39 @@ def test_gibbs_draws_the_variables_of_the_graph(errors, options):
     assert {name: draws.ndim - 2 for name, draws in drawn.items()} == {
         variable.name: variable.ndim for variable in factory.build().free_RVs
     }
+
+
+def wide(rows, covariates, **options):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(rows, covariates))).add_prefix("x")
+    names, data["y"] = list(data), rng.normal(size=rows)
+    return bz.models.BART(data, outcome="y", covariates=names, **options)
+
+
+def test_a_fit_that_cannot_be_held_is_refused_with_the_remedy_for_its_largest_part():
+    with pytest.raises(MemoryError, match=r"would take \S+ GB.*Lower draws"):
+        sample(fusion(DATA), draws=10**9)
+    with pytest.raises(MemoryError, match=r"would take \S+ GB.*fewer trees"):
+        sample(wide(10**5, 1, trees=10**4), draws=1, chains=10**4, cores=10**4)
+    with pytest.raises(ValueError, match="5,001 covariates; the limit is 5,000"):
+        wide(3, 5001)
+
+
+@pytest.mark.parametrize(
+    ("rows", "covariates", "trees", "draws"),
+    [(30, 3, 200, 2000), (30, 30, 1, 2000), (30, 300, 1, 4), (50_000, 10, 200, 4)],
+    ids=["trees", "terms", "gram", "rows"],
+)
+def test_the_memory_estimate_covers_the_peak(rows, covariates, trees, draws, monkeypatch):
+    monkeypatch.setattr("borrowzoo.memory._can_hold", lambda size: True)  # its probe would count
+    factory = wide(rows, covariates, trees=trees)
+    sample(wide(30, 1), draws=4, tune=0)  # loads the kernels
+    tracemalloc.start()
+    sample(factory, draws=draws, tune=0, thin=1, cores=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    parts = fit_bytes(factory.regression, replace(ONE_DRAW, draws=draws, chains=2, cores=2))
+    assert peak < sum(parts.values()) < 4 * peak
 
 
 def test_times_and_log_times_give_one_fit():

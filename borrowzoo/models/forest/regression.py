@@ -16,7 +16,7 @@ from ...priors.forest.errors import scale_table
 from .defaults import TERM_SD, TERM_SHARES
 from .outcome import Outcome
 
-MAX_COVARIATES = 500
+MAX_COVARIATES = 5000
 
 
 @dataclass(frozen=True)
@@ -140,5 +140,5 @@ def covariate_names(lists: list[list[Any]], roles: dict[str, Any]) -> list[Any]:
         if column is not None and column in names:
             raise ValueError(f"Column {column!r} is the {role}, so it cannot also be a covariate.")
     if len(names) > MAX_COVARIATES:
-        raise ValueError(f"There are {len(names):,} covariates; the limit is {MAX_COVARIATES}.")
+        raise ValueError(f"There are {len(names):,} covariates; the limit is {MAX_COVARIATES:,}.")
     return names

@@ -139,6 +139,13 @@ def _compile_draw(op: TreesRV, node: Apply) -> tuple[Any, int]:
     return numba.njit(_draw), VERSION
 
 
+def tree_prior_of(variable: Any) -> TreePrior:
+    """The prior of each tree of a `TreesRV` variable."""
+    op = variable.owner.op
+    table = _table(*(part.data for part in op.dist_params(variable.owner)[2:]))
+    return table._replace(grow=op.move_rates[0], prune=op.move_rates[1])
+
+
 def bin_covariates(covariates: Any, cut_points: Grid) -> Any:
     """The bins of a (row, covariate) tensor, which follow it through `pm.set_data`."""
     return Bin()(pt.cast(covariates, "float64"), *cut_points.arrays)
