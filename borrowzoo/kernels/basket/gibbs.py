@@ -6,6 +6,7 @@ is drawn, then moved with the pairs summed out, and then the pairs are drawn.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,15 @@ from ..jit import kernel
 from .matrices import Trial
 
 RATE_MOVES = 2
+
+
+class _Row(NamedTuple):
+    """What the rate of basket j depends on, by other basket h."""
+
+    basket: int
+    pull: np.ndarray  # what row h gains by holding j, with all else that is free of the rate
+    log_odds: np.ndarray  # of the pair, before the data
+    log_pair: np.ndarray  # the log Beta function of the two pooled
 
 
 @kernel
@@ -40,9 +50,7 @@ def advance(
     for draw in range(len(trace)):
         for step in range(thin * count):
             j = step % count
-            for h in range(
-                count
-            ):  # how much row h gains by holding j, and all that is free of rate
+            for h in range(count):
                 if h != j:
                     sign = -1 if matrix[j, h] else 1
                     log_flipped[h] = _log_beta(
@@ -50,7 +58,8 @@ def advance(
                     )
                     pull[h] = sign * (log_flipped[h] - log_pooled[h]) - log_own[j] - log_own[h]
             rate = _draw_rate(alpha[j], beta[j], rng)
-            log_rate, log_rest = _move_rate(trial, j, rate, pull, log_odds[j], log_pair[j], rng)
+            row = _Row(j, pull, log_odds[j], log_pair[j])
+            log_rate, log_rest = _move_rate(trial, row, rate, rng)
             for h in range(count):
                 if h == j:
                     continue
@@ -71,35 +80,23 @@ def advance(
 
 @kernel
 def _move_rate(
-    trial: Trial,
-    j: int,
-    rate: tuple[float, float],
-    pull: np.ndarray,
-    log_odds: np.ndarray,
-    log_pair: np.ndarray,
-    rng: np.random.Generator,
+    trial: Trial, row: _Row, rate: tuple[float, float], rng: np.random.Generator
 ) -> tuple[float, float]:
-    """Metropolis-Hastings steps, which propose basket j's rate pooled with at most one other."""
-    weight = _log_weight(trial, j, rate, pull, log_odds, log_pair)
+    """Metropolis-Hastings steps, which propose the basket's rate pooled with at most one other."""
+    weight = _log_weight(trial, row, rate)
     for _ in range(RATE_MOVES):
-        alpha, beta = _pair_shapes(trial, j, int(rng.random() * len(pull)))
+        alpha, beta = _pair_shapes(trial, row.basket, int(rng.random() * len(row.pull)))
         proposal = _draw_rate(alpha, beta, rng)
-        proposed = _log_weight(trial, j, proposal, pull, log_odds, log_pair)
+        proposed = _log_weight(trial, row, proposal)
         if proposed - weight > -rng.standard_exponential():
             rate, weight = proposal, proposed
     return rate
 
 
 @kernel
-def _log_weight(
-    trial: Trial,
-    j: int,
-    rate: tuple[float, float],
-    pull: np.ndarray,
-    log_odds: np.ndarray,
-    log_pair: np.ndarray,
-) -> float:
+def _log_weight(trial: Trial, row: _Row, rate: tuple[float, float]) -> float:
     """The rate's log-density over its proposal's; the prior and basket j's likelihood cancel."""
+    j, pull, log_odds, log_pair = row
     target, proposal = 0.0, 0.0
     for h in range(len(pull)):
         if h != j:
