@@ -88,4 +88,5 @@ def _labels(fit: xr.DataTree) -> pd.Index:
 
 def _square(fit: xr.DataTree, name: str) -> pd.DataFrame:
     labels = _labels(fit)
-    return pd.DataFrame(pairs(fit, name), labels.rename("primary"), labels, copy=False)
+    table = pairs(fit, name, copies=3)  # as source_clusters needs
+    return pd.DataFrame(table, labels.rename("primary"), labels, copy=False)

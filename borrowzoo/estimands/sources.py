@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 import xarray as xr
 
+from ..memory import require_memory
 from ..record import array, read_record
 
 
@@ -27,9 +28,13 @@ def require_all_sources(fit: xr.DataTree, caller: str) -> None:
         raise ValueError(f"{caller} needs the fit with all its sources, in their first order.")
 
 
-def pairs(fit: xr.DataTree, name: str) -> np.ndarray:
-    """A (primary, source) table of the `borrowing` group, with the same sources on both axes."""
+def pairs(fit: xr.DataTree, name: str, copies: int) -> np.ndarray:
+    """A (primary, source) table of the `borrowing` group, with the same sources on both axes.
+
+    It is refused unless there is room for as many `copies` of it as the caller will make.
+    """
     group = fit.children["borrowing"]
-    return group.variables[name].values[
-        group.indexes["primary"].get_indexer(group.indexes["source"])
-    ]
+    sources = group.indexes["source"]
+    remedy = "Select sources first, as in fit.sel(source=[...])."
+    require_memory(8 * copies * len(sources) ** 2, f"The pairs of {len(sources):,} sources", remedy)
+    return group.variables[name].values[group.indexes["primary"].get_indexer(sources)]

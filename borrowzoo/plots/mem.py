@@ -37,7 +37,7 @@ def posterior(fits: xr.DataTree | Mapping[str, xr.DataTree], source: Any = None)
     first = next(iter(named.values()))
     state = read_state(first, "mem", "plots.posterior")
     labels = array(first, "borrowing", "source").tolist()
-    primary = primary_position(first)
+    primary = primary_position(first, "plots.posterior")
     if primary is None:
         primary = find_level(labels, source, "source", state["source"])
     curves = {}
@@ -97,7 +97,7 @@ def borrowing_map(fit: xr.DataTree) -> Figure:
         raise ValueError("borrowing_map needs a fit of every source: leave out primary=.")
     ranks = np.argsort(array(fit, "posterior", "theta").mean(axis=(0, 1)))
     order = array(fit, "posterior", "source")[ranks]
-    matrix = pairs(fit, "posterior")[np.ix_(ranks, ranks)]
+    matrix = pairs(fit, "posterior", copies=5)[np.ix_(ranks, ranks)]
     np.fill_diagonal(matrix, np.nan)
     side = max(style.rows_height(len(order)), 4.5)
     figure, axes = style.figure(size=(side + 1.5, side))

@@ -39,7 +39,8 @@ def source_estimates(fit: xr.DataTree) -> Figure:
     means = theta.mean(axis=0)
     order = np.argsort(-means)
     points = {"With borrowing (95% interval)": means[order], "Own rows alone": own[order]}
-    ends = np.quantile(theta, INTERVAL, axis=0)[:, order]
+    blocks = np.array_split(theta, 1 + len(labels) // 100, axis=1)  # since each is copied
+    ends = np.hstack([np.quantile(block, INTERVAL, axis=0) for block in blocks])[:, order]
     figure, axes = dot_plot(labels[order], points, ends, style.COLOURS[0])
     meaning, settings = ("Rate", "basket") if "basket" in state else ("Mean", "mixture")
     axes.set_xlabel(f"{meaning} of {style.text(state[settings]['outcome'])}")

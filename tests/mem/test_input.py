@@ -45,6 +45,8 @@ def test_bad_input_is_named(changes, options, message):
 def test_too_many_sources_are_refused():
     with pytest.raises(ValueError, match="limited to 2,000 sources"):
         mem(pd.DataFrame({"source": range(2001), "y": 0.0}), primary=None)
+    with pytest.raises(ValueError, match=r"up to 100,000 sources, and there are 100,001\. Check"):
+        mem(pd.DataFrame({"source": range(100_001), "y": 0.0}))
 
 
 def test_later_edits_to_the_table_or_a_fit_do_not_reach_the_factory():

@@ -48,6 +48,8 @@ REQUESTS = {
     "terms": lambda: partial(sample, mixture(12, ["a", "kind"]), 5_000),
     "tables of pairs": lambda: partial(sample, mixture(1_000), 10),
     "long table": lambda: partial(estimands.borrowing, sample(mixture(700), 10)),
+    "clusters": lambda: partial(estimands.source_clusters, sample(mixture(1_000), 10)),
+    "map": lambda: partial(bz.plots.borrowing_map, sample(mixture(1_000), 10)),
     "exact baskets": lambda: partial(sample, basket(2), 40_000),
     "sampled baskets": lambda: partial(sample, basket(12), 3_000),
 }
@@ -75,12 +77,12 @@ def test_a_request_is_refused_early_if_its_peak_cannot_be_held(name, monkeypatch
 
 @pytest.mark.parametrize(
     ("make", "labels"),
-    [(partial(mem, 9), 0), (partial(mixture, 9), 0), (partial(mixture, 9), 100)],
+    [(partial(mem, 300), 0), (partial(mixture, 9), 100)],
 )
 def test_predictions_need_little_memory_beyond_their_own(make, labels, monkeypatch):
     monkeypatch.setattr("borrowzoo.models.sources.reader._CELLS", 2**12)
     monkeypatch.setattr(memory, "_can_hold", lambda size: True)
-    fit, data = sample(make(), 500), table(9, 200)
+    fit, data = sample(make(), 500), table(300)
     predict = partial(bz.predict, fit, data.assign(source=data["source"] + labels), "outcome")
     predict()
     tracemalloc.start()
@@ -97,6 +99,13 @@ def test_the_noise_of_every_block_is_standard_and_its_own(make):
     noise = (bz.predict(fit, data, "outcome", random_seed=0) - bz.predict(fit, data)).values / 2
     assert len(np.unique(noise[..., 0].round(12))) == 1000
     assert stats.kstest(noise[..., ::20].ravel(), "norm").pvalue > 1e-3
+
+
+def test_a_summarys_outcome_is_the_mean_of_its_rows():
+    rows = pd.DataFrame({"source": [0, 1], "mean": 0.0, "sd": [2.0, 3.0], "n": [4, 100]})
+    fit = sample(models.MEM.from_summaries(rows, "source", "mean", "sd", "n", known_sd=True), 2000)
+    noise = bz.predict(fit, kind="outcome", random_seed=0) - bz.predict(fit)
+    np.testing.assert_allclose(noise.std(["chain", "draw"]), [1, 0.3], rtol=4 / np.sqrt(8000))
 
 
 def test_single_trials_succeed_at_their_rate():

@@ -38,10 +38,13 @@ def integrand_group(posterior: Posterior, unit: np.ndarray) -> xr.Dataset:
     return dataset(arrays | factors, {})
 
 
-def primary_position(fit: xr.DataTree) -> int | None:
+def primary_position(fit: xr.DataTree, caller: str) -> int | None:
     """The primary's place among the fit's sources; None if each was the primary in turn."""
     label = read_record(fit)["state"]["primary_label"]
-    return None if label is None else array(fit, "borrowing", "source").tolist().index(label)
+    if label is None:
+        return None
+    require_all_sources(fit, caller)
+    return array(fit, "borrowing", "source").tolist().index(label)
 
 
 def stored_family(fit: xr.DataTree, caller: str) -> Family:
@@ -113,9 +116,8 @@ class Integrand:
             own = np.array([family.draw_alone(units, rng) for rng in streams])
             if len(left_out):
                 own = np.hstack([own, [self.everyone.draw_alone(left_out, rng) for rng in streams]])
-            patterns = self.patterns.draw(
-                ratios, np.array([rng.random(len(units) + 2) for rng in streams])
-            )
-            included = np.pad(patterns, [(0, 0), (1, 1)], constant_values=(True, False))[:, unit]
-            thetas[block] = np.where(included, theta[block, None], own[:, place])
+            uniforms = np.array([rng.random(len(units) + 2) for rng in streams])
+            included = np.zeros((len(streams), len(units) + 1), bool)  # the last is for unit -1
+            included[:, 0], included[:, 1:-1] = True, self.patterns.draw(ratios, uniforms)
+            thetas[block] = np.where(included[:, unit], theta[block, None], own[:, place])
         return thetas

@@ -6,10 +6,10 @@ from scipy.special import betainc
 
 from ...estimands.basket import rate_mixtures, source_clusters
 from ...estimands.sources import require_all_sources
+from ...kernels.sources import noise
 from ...reader import Finding
 from ...summaries import INTERVAL
 from ...tables.labels import listed
-from ..sources import noise
 from ..sources.reader import SourceReader
 
 PSEUDO_LIKELIHOOD = (
@@ -54,8 +54,9 @@ class BasketReader(SourceReader):
         (source, size), theta = self.rows(data, "binomial", trials), self.draws("theta")
 
         def predict(block: slice, rng: np.random.Generator) -> np.ndarray:
-            rates = theta[block].take(source, axis=1)
-            return rates if kind == "mean" else noise.binomial(size, rates, rng)
+            if kind == "mean":
+                return theta[block].take(source, axis=1)
+            return noise.binomial(theta[block], source, size, rng)
 
         return self.by_draws(predict, len(source), rng)
 

@@ -12,18 +12,16 @@ import xarray as xr
 from ...arguments import number_between, one_of
 from ...estimands.sources import labels_digest
 from ...factory import Factory, Sampler, Settings
-from ...kernels.mem.families import FAMILIES
 from ...kernels.mem.posterior import Evidence
-from ...memory import require_memory
 from ...priors import Prior
 from ...priors.base import checked_priors
-from ...priors.mem import Exchangeable, ModelWeights, Selection, Sources
+from ...priors.mem import Exchangeable, ModelWeights, Selection
 from ...record import array
 from ...samplers import Exact
 from ...tables import Table, find_level
 from ...tables.sources import characteristic_columns
+from . import checks, results
 from . import data as read
-from . import results
 from .problem import pose
 from .reader import MEMReader
 from .theta_prior import ThetaPrior
@@ -31,8 +29,6 @@ from .theta_prior import ThetaPrior
 if TYPE_CHECKING:
     import pymc as pm
 
-MAX_SOURCES = 100_000
-MAX_PRIMARIES = 2_000
 _READERS_SETTINGS = ["outcome", "family", "size", "select", "preset"]
 
 
@@ -100,7 +96,7 @@ class MEM(Factory):
         missing: str = "raise",
     ) -> None:
         inclusion = Exchangeable() if inclusion is None else inclusion
-        _check_arguments(family, trials, person_time, known_sd, inclusion, select)
+        checks.check_arguments(family, trials, person_time, known_sd, inclusion, select)
         published = one_of("preset", preset, [None, "published"]) is not None
         prior = checked_priors(priors, ["theta"]).get("theta")
         summaries = list(vars(outcome).values()) if isinstance(outcome, _Summaries) else []
@@ -108,7 +104,7 @@ class MEM(Factory):
         columns = [*(summaries or [outcome]), source, trials, person_time, *auxiliary]
         table = Table(data, columns, missing=missing, may_be_missing=summaries[1:2])
         labels = table.labels(source)
-        _check_size(len(labels.levels), primary)
+        checks.check_size(len(labels.levels), primary)
         self._labels = labels.levels
         self._primary = (
             None if primary is None else find_level(labels.levels, primary, "primary", source)
@@ -132,7 +128,7 @@ class MEM(Factory):
         everyone = Evidence.of(outcomes.family, self._prior.unconjugated)
         sources = read.sources(table, source, labels, outcomes.family, inclusion)
         if self._primary is None:
-            _require_room_for_each(sources)
+            checks.require_room_for_each(sources)
         self._problems = [
             pose(one, everyone, sources, inclusion, select, published)
             for one in (range(len(self._labels)) if self._primary is None else [self._primary])
@@ -241,37 +237,3 @@ class MEM(Factory):
             "conjugate": self._prior.unconjugated is None,
             "notes": self._notes,
         }
-
-
-def _check_arguments(
-    family: str, trials: Any, person_time: Any, known_sd: Any, inclusion: Any, select: Any
-) -> None:
-    one_of("family", family, FAMILIES)
-    for name, value, owner in [
-        ("trials", trials, "binomial"),
-        ("person_time", person_time, "poisson"),
-        ("known_sd", known_sd, "gaussian"),
-    ]:
-        if value is not None and family != owner:
-            raise ValueError(f"{name} needs family={owner!r}, not {family!r}.")
-    if not isinstance(inclusion, ModelWeights):
-        raise TypeError(f"inclusion must be a prior such as Exchangeable(0.5), not {inclusion!r}.")
-    if not isinstance(select, Selection | None):
-        raise TypeError(f"select must be a selection such as TopSources(10), not {select!r}.")
-
-
-def _check_size(sources: int, primary: Any) -> None:
-    if sources > MAX_SOURCES:
-        raise ValueError(f"MEM takes up to {MAX_SOURCES:,} sources, and there are {sources:,}.")
-    if primary is None and sources > MAX_PRIMARIES:
-        raise ValueError(
-            f"Fitting each source in turn is limited to {MAX_PRIMARIES:,} sources, and there are "
-            f"{sources:,}. Name a primary, or use SourceMixture."
-        )
-
-
-def _require_room_for_each(sources: Sources) -> None:
-    """Each primary's problem holds seven numbers a source, and one more for each feature."""
-    count, features = len(sources.labels), len(sources.characteristics) + len(sources.parameters)
-    what = f"Fitting each of {count:,} sources in turn"
-    require_memory(8 * (7 + features) * count**2, what, "Name a primary, or use SourceMixture.")

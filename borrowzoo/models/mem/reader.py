@@ -5,19 +5,20 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln, xlog1py, xlogy
+from scipy.special import gammaln
 
 from ...estimands.mem.stored import Integrand, primary_position, stored_family
 from ...kernels.mem.families import Binomial, Family, Gaussian
+from ...kernels.sources import noise
 from ...reader import Finding
 from ...record import array
 from ...summaries import COLUMNS
 from ...tables import Table
 from ...tables.labels import key
-from ..sources import noise
 from ..sources.reader import SourceReader
 from ..sources.rows import row_sizes
 
+_TINY = np.finfo(float).tiny  # for a probability that rounds to 0, and then multiplies a count of 0
 MARGINAL = (
     "Each source was the primary in turn, so the thetas are marginal posteriors and not a joint "
     "one. For contrasts between sources, use SourceMixture."
@@ -33,7 +34,7 @@ class MEMReader(SourceReader):
 
     @cached_property
     def primary(self) -> int | None:
-        return primary_position(self.fit)
+        return primary_position(self.fit, "This function")
 
     @property
     def each_in_turn(self) -> bool:
@@ -88,29 +89,32 @@ class MEMReader(SourceReader):
             logs *= -0.5 * size
             logs -= np.log(sigma)
             return np.add(logs, 0.5 * np.log(size / (2 * np.pi)), out=logs)
+        # Each term is a function of the draw times one of the row, so their sum is a product.
+        log_theta = np.log(np.maximum(theta, _TINY))
         if isinstance(self.family, Binomial):
             ways = gammaln(size + 1) - gammaln(values + 1) - gammaln(size - values + 1)
-            return ways + xlogy(values, theta) + xlog1py(size - values, -theta)
-        return xlogy(values, theta * size) - theta * size - gammaln(values + 1)
+            by_draw, by_row = np.log(np.maximum(1 - theta, _TINY)), [size - values, ways]
+        else:
+            by_draw, by_row = -theta, [size, values * np.log(size) - gammaln(values + 1)]
+        return np.dstack([log_theta, by_draw, np.ones_like(theta)]) @ np.array([values, *by_row])
 
     def predict(self, data: pd.DataFrame | None, kind: str, rng: np.random.Generator) -> np.ndarray:
         """A row's mean is its source's theta; its outcome is for its trials or person-time."""
         family = self.family
         source, size = self._rows_to_predict(data, kind)
         wanted, column = np.unique(source, return_inverse=True)
-        thetas_of, root_size = self._thetas_of(wanted), np.sqrt(size)
+        thetas_of = self._thetas_of(wanted)
 
         def predict(block: slice, rng: np.random.Generator) -> np.ndarray:
             thetas = thetas_of(block)
-            means = thetas.take(column, axis=1)
             if kind == "mean":
-                return means
+                return thetas.take(column, axis=1)
             if isinstance(family, Gaussian):
-                sigma = family.draw_sigma(wanted, thetas, rng).take(column, axis=-1)
-                return noise.normal(means, sigma / root_size, rng)
+                sigma = family.draw_sigma(wanted, thetas, rng)
+                return noise.normal(thetas, sigma, column, size, rng)
             if isinstance(family, Binomial):
-                return noise.binomial(size, means, rng)
-            return rng.poisson(means * size)
+                return noise.binomial(thetas, column, size, rng)
+            return rng.poisson(thetas.take(column, axis=1) * size)
 
         return self.by_draws(predict, max(len(source), len(family.size)), rng)
 

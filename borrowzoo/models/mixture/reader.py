@@ -7,12 +7,12 @@ import pandas as pd
 
 from ...estimands.mixture import occupied_clusters, structure_probabilities
 from ...estimands.sources import has_all_sources, require_all_sources
+from ...kernels.sources import noise
 from ...memory import require_memory
 from ...reader import Finding
 from ...record import array
 from ...tables import Labels, Table
 from ...tables.labels import listed
-from ..sources import noise
 from ..sources.reader import SourceReader
 from .characteristics import Characteristic, Coded, code, encoding
 from .new_sources import NewSources
@@ -87,12 +87,11 @@ class MixtureReader(SourceReader):
             theta, sigma = some["theta"], some["sigma"]
             if new:
                 theta = np.hstack([theta, new.draw_theta(some, rng)])
-            means = theta.take(source, axis=1)
             if kind == "mean":
-                return means
+                return theta.take(source, axis=1)
             if new:
                 sigma = np.hstack([sigma, new.draw_sigma(some, rng)])
-            return noise.normal(means, sigma.take(source, axis=1), rng)
+            return noise.normal(theta, sigma, source, np.ones(len(source)), rng)
 
         placing = draws["offset"].shape[1] * (source.max() + new.known.shape[1]) if new else 0
         return self.by_draws(predict, max(len(source), placing), rng)

@@ -1,0 +1,1 @@
+"""Numerics that the models of one parameter a source share."""
