@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from borrowzoo.formulas import Design, Formula
+from borrowzoo.formulas import Design, Formula, sorted_distinct
+from borrowzoo.formulas.size import count_terms
 from borrowzoo.tables import Table
 
 
@@ -26,6 +27,34 @@ def learn(formula, data):
     table = Table(data, Formula(formula).columns)
     design = Design.learn(formula, table)
     return design, design.matrix(table)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "arm * C(grade)",
+        "bs(x, df=12):arm",
+        "0 + ns(x, 7)",
+        "poly(x, 9)",
+        "bs(x, knots=[2, 3, 4])",
+        "I(arm == 'a')",
+    ],
+)
+def test_the_terms_are_bounded_before_they_are_computed(terms, data):
+    formula = Formula(terms)
+    levels = {
+        alias: 3 for alias, token in formula.aliases.items() if token.column in ("arm", "grade")
+    }
+    least, most = count_terms(formula, formula.parsed(), levels)
+    assert least <= len(learn(terms, data)[0].terms) <= most <= 60
+
+
+def test_distinct_rows_are_numpys():
+    codes = np.random.default_rng(0).integers(4, size=(50, 3))
+    for found, expected in zip(
+        sorted_distinct(codes), np.unique(codes, axis=0, return_inverse=True)
+    ):
+        np.testing.assert_array_equal(found, expected)
 
 
 def test_terms_are_named_after_columns_and_hold_their_values(data):

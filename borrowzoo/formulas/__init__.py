@@ -10,6 +10,17 @@ Examples
 """
 
 from .design import Design
+from .distinct import distinct_rows, sorted_distinct
+from .size import require_copies
 from .syntax import Formula, Token, split_at, tokens_of
 
-__all__ = ["Design", "Formula", "Token", "split_at", "tokens_of"]
+__all__ = [
+    "Design",
+    "Formula",
+    "Token",
+    "distinct_rows",
+    "require_copies",
+    "sorted_distinct",
+    "split_at",
+    "tokens_of",
+]

@@ -1,6 +1,5 @@
 """A formula's design matrix, learned on one table and applied to any other."""
 
-import math
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property, partial, update_wrapper
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..memory import require_memory
 from ..tables import Encoding, Label, Table
+from .size import count_terms, require_copies, require_few_terms
 from .syntax import AS_NUMBER, ELEMENTWISE, Formula
 
 
@@ -56,6 +55,7 @@ class Design:
         spec = blank._evaluate(table).model_spec
         names = [(row.term, name) for row in spec.structure for name in row.columns]
         terms = [_term_name(formula, term, name) for term, name in names]
+        require_few_terms(formula, len(terms))
         if "Intercept" in formula.columns or len(set(terms)) < len(terms):
             raise ValueError(
                 f"A column of the formula {formula.text!r} has the name of another term, such as "
@@ -91,7 +91,11 @@ class Design:
         formula = self._parsed
         frame, strings = self._aliased(table)
         terms = formula.parsed()
-        _require_room(formula, terms, frame)
+        levels = {name: len(frame[name].cat.categories) for name in frame.select_dtypes("category")}
+        least, most = count_terms(formula, terms, levels)
+        if not self.terms:
+            require_few_terms(formula, least)
+        require_copies(len(frame), len(self.terms) or most, copies=4)
         spec = formulaic.ModelSpec(
             terms, output="numpy", na_action="ignore", transform_state=_from_json(self.transforms)
         )
@@ -162,16 +166,6 @@ def _term_name(formula: Formula, term: Any, name: str) -> str:
         if found:
             restored, name = restored + before + formula.restore(found), after
     return restored + name
-
-
-def _require_room(formula: Formula, terms: Any, frame: pd.DataFrame) -> None:
-    counts = {name: len(frame[name].cat.categories) for name in frame.select_dtypes("category")}
-    width = sum(
-        math.prod(counts.get(alias, 1) for alias in set(formula.aliases_in(str(term))))
-        for term in terms
-    )
-    what = f"The design of {formula.text!r}, with {len(frame):,} rows and {width:,} terms,"
-    require_memory(3 * 8 * len(frame) * width, what, "Use categories with fewer levels.")
 
 
 def _to_json(value: Any) -> Any:
