@@ -1,4 +1,4 @@
-"""Odds ratios, imputed confounders, and the Monte Carlo error of a cut."""
+"""Odds ratios, and imputed confounders."""
 
 from collections.abc import Mapping
 
@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..reader import Reader
-from ..record import DRAW_DIMS, array, read_record, read_state
-from ..summaries import INTERVAL, Summary, row_names
+from ..record import DRAW_DIMS, read_record, read_state
+from ..summaries import INTERVAL, Summary
+from .cut import monte_carlo_error
 
 __all__ = ["confounder_probabilities", "monte_carlo_error", "odds_ratio_table", "odds_ratios"]
 
@@ -87,37 +87,3 @@ def confounder_probabilities(fit: xr.DataTree) -> pd.DataFrame:
     if "imputed" not in fit.children:
         raise TypeError(f"confounder_probabilities does not apply to a {model} fit.")
     return fit["imputed"]["probability"].to_pandas()
-
-
-def monte_carlo_error(fit: xr.DataTree) -> pd.DataFrame:
-    """How much a cut fit's posterior means would change with other second-stage fits.
-
-    Returns
-    -------
-    pandas.DataFrame
-        By row of `bz.summary`: `mcse`, the mean's standard error from the spread between the fits,
-        and `between`, the share of the posterior variance that comes from the first stage. That
-        share is NaN if each fit kept only one draw.
-    """
-    from arviz_stats.base import array_stats
-
-    model = read_record(fit)["model"]
-    if "second_stage" not in fit.children:
-        raise TypeError(f"monte_carlo_error needs a cut fit, not a {model} fit.")
-    imputation = array(fit, "sample_stats", "imputation")
-    columns = {
-        name: values
-        for variable in Reader.of(fit).headline()
-        for name, values in zip(
-            row_names(variable),
-            variable.transpose(..., *DRAW_DIMS).values.reshape(-1, imputation.size),
-        )
-    }
-    draws = pd.DataFrame(columns, dtype=float)
-    by_fit = draws.groupby(imputation.ravel())
-    means = by_fit.mean()
-    # Successive first-stage draws may be correlated, but count no more than independent ones.
-    chains = means.to_numpy().T.reshape(len(columns), len(imputation), -1)
-    effective = np.fmin(array_stats.ess(chains, method="mean"), len(means))
-    between = (1 - by_fit.var().mean() / draws.var()).clip(lower=0)
-    return pd.DataFrame({"mcse": means.std() / np.sqrt(effective), "between": between})

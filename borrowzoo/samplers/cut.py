@@ -15,6 +15,7 @@ from ..factory import Factory, Sampler, Settings
 from ..progress import progress
 from ..record import draws_dataset
 from .general import General
+from .room import require_room_for_draws
 
 __all__ = ["Cut"]
 
@@ -61,6 +62,8 @@ class TwoStages(Protocol):
 
     def first_stage(self) -> Factory: ...
 
+    def values_a_draw(self) -> int: ...
+
     def second_stage(self, pilot: Draw, settings: Settings) -> SecondStage: ...
 
 
@@ -100,6 +103,7 @@ class Cut(Sampler):
                 f"A {type(factory).__name__} has no stages to cut between. Use bz.models.Modular, "
                 "or ConfounderImputation's feedforward()."
             )
+        require_room_for_draws(settings, factory.values_a_draw())
         first_rng, pilot_rng, rng = np.random.default_rng(settings.rng.integers(2**63)).spawn(3)
         upstream = factory.first_stage()
         sampler = self.first or upstream.sampler() or General()

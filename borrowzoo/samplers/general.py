@@ -8,6 +8,7 @@ import xarray as xr
 
 from ..factory import Factory, Sampler, Settings
 from .nuts import NUTS, keep_thinned
+from .room import require_room_for_draws, values_a_draw
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -24,6 +25,7 @@ class General(Sampler):
         _, assigned = assign_step_methods(model)
         if set(assigned) == {pm.NUTS}:
             return NUTS().run_graph(model, settings)
+        require_room_for_draws(settings, values_a_draw(model))
         trace = run_steps(model, settings, settings.draws * (settings.thin or 1))
         groups = [name for name in ["posterior", "sample_stats"] if trace[name].data_vars]
         return xr.DataTree.from_dict(

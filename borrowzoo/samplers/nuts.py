@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import xarray as xr
 from ..arguments import number_between
 from ..factory import Factory, Sampler, Settings
 from ..record import draws_dataset
+from .room import require_room_for_draws
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -27,7 +29,14 @@ _STATS = {
 }
 
 
-class NUTS(Sampler):
+class AdaptiveNUTS(Sampler):
+    """A sampler whose step size adapts, in warm-up, to a mean acceptance of `target_accept`."""
+
+    def __init__(self, target_accept: float = 0.8) -> None:
+        self.target_accept = number_between("target_accept", target_accept, 0.1, 0.9999)
+
+
+class NUTS(AdaptiveNUTS):
     """NUTS on the factory's `build()`.
 
     Parameters
@@ -35,9 +44,6 @@ class NUTS(Sampler):
     target_accept : float
         Higher values take smaller steps, which removes divergences at some cost in time.
     """
-
-    def __init__(self, target_accept: float = 0.8) -> None:
-        self.target_accept = number_between("target_accept", target_accept, 0.1, 0.9999)
 
     def run(self, factory: Factory, settings: Settings) -> xr.DataTree:
         return self.run_graph(factory.build(), settings)
@@ -48,9 +54,9 @@ class NUTS(Sampler):
 
         if discrete := [variable.name for variable in model.discrete_value_vars]:
             raise ValueError(f"NUTS cannot sample the discrete {discrete}: leave sampler unset.")
-        trace = run_nutpie(
-            Compiled.of(model).for_nutpie(), settings, target_accept=self.target_accept
-        )
+        compiled = Compiled.of(model).for_nutpie()
+        require_room_for_draws(settings, sum(map(math.prod, compiled.shapes.values())))
+        trace = run_nutpie(compiled, settings, target_accept=self.target_accept)
         names = [variable.name for variable in model.free_RVs + model.deterministics]
         groups = {
             "posterior": trace["posterior"].to_dataset()[names],
@@ -65,48 +71,45 @@ def run_nuts(
     make_log_density: Callable[[], LogDensity],
     start: np.ndarray,
     settings: Settings,
-    jitter: float | np.ndarray = 1.0,
-    **options: Any,
+    target_accept: float = 0.8,
 ) -> tuple[np.ndarray, xr.Dataset]:
     """Run NUTS on an unconstrained log-density, compiling no graph.
 
     Parameters
     ----------
     make_log_density : callable
-        Called once a chain, so that each may own scratch arrays. Returns a function of a position
-        that gives the log-density and its gradient. Chains are threads: they gain from more cores
-        only while that function releases the GIL, as a `@kernel` does.
-    start, jitter : numpy.ndarray
-        Chains start uniformly within `start ± jitter`.
-    **options
-        Passed to `nutpie.sample`, such as `target_accept` or `adaptation`.
+        Returns what gives a position's log-density and gradient. Chains are threads: they gain
+        from more cores only while it releases the GIL, as a `@kernel` does.
+    start : numpy.ndarray
+        Chains start within ±2 of it.
 
     Returns
     -------
     positions : numpy.ndarray
-        Shape (chain, draw, len(start)).
+        Shape (chain, draw, size).
     sample_stats : xarray.Dataset
     """
     from nutpie.compiled_pyfunc import from_pyfunc
 
+    size = len(start)
+
     def initial_point(seed: int) -> np.ndarray:
-        return start + jitter * np.random.default_rng(seed).uniform(-1, 1, len(start))
+        return start + np.random.default_rng(seed).uniform(-2, 2, size)
 
     compiled = from_pyfunc(
-        len(start),
+        size,
         make_log_density,
         lambda *seeds: lambda position: {"position": position.copy()},
         [np.dtype(float)],
-        [start.shape],
+        [(size,)],
         ["position"],
         make_initial_point_fn=initial_point,
     )
-    draws, stats = run_nutpie(
-        compiled, settings, return_raw_trace=True, **options
-    ).get_arrow_trace()
+    trace = run_nutpie(compiled, settings, return_raw_trace=True, target_accept=target_accept)
+    draws, stats = trace.get_arrow_trace()
     thin = settings.thin or 1
     sweeps = settings.draws * thin
-    positions = raw_column(draws, "position", sweeps, start.shape)[:, thin - 1 :: thin].copy()
+    positions = raw_column(draws, "position", sweeps, (size,))[:, thin - 1 :: thin].copy()
     stats = draws_dataset({new: raw_column(stats, old, sweeps) for old, new in _STATS.items()})
     return positions, keep_thinned(stats, settings)
 

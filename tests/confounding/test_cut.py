@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import borrowzoo as bz
 from borrowzoo.samplers.cut import Run, SecondStage, split_r_hat
-from tests.confounding.studies import sample
+from tests.confounding.studies import imputation, sample
 
 INFECTED = np.array([7, 6, 10, 10, 1, 1, 10, 4, 35, 0, 10, 8, 4])
 SURVEYED = np.array([111, 71, 162, 188, 145, 215, 166, 37, 173, 143, 229, 696, 93])
@@ -175,6 +175,28 @@ def test_the_first_stages_sampler_can_be_replaced_as_the_advice_says(gaussian):
     model = bz.models.Modular(upstream(), downstream())
     fit = sample(model, sampler=bz.samplers.Cut(2, first=Independent()))
     assert float(fit["first_stage"]["phi"].mean()) == pytest.approx(0, abs=0.2)
+
+
+def test_a_feedforward_fit_is_advised_to_keep_its_fast_sampler():
+    model = imputation().feedforward(imputations=4)
+    fit = sample(model, draws=10, tune=30)
+    fit["sample_stats"]["first_stage_diverging"][0, 0] = True
+    advised = bz.samplers.FusedNUTS(target_accept=0.99)
+    assert f"Cut(first=bz.samplers.{advised!r})" in repr(bz.diagnose(fit, quiet=True))
+    assert "beta" in sample(model, draws=10, sampler=bz.samplers.Cut(4, advised))["posterior"]
+
+
+def test_a_second_stage_too_large_to_hold_is_refused_before_the_first_is_run():
+    class Unrun(Independent):
+        def run(self, factory, settings):
+            raise AssertionError
+
+    second = downstream()
+    copies = pm.Flat("undrawable", model=second) * np.ones(10**6)
+    pm.Deterministic("copies", copies, model=second)
+    model, cut = bz.models.Modular(upstream(), second), bz.samplers.Cut(first=Unrun())
+    with pytest.raises(MemoryError, match="fewer draws"):
+        sample(model, draws=10**6, sampler=cut)
 
 
 def test_split_r_hat_equals_arvizs_and_sees_stuck_chains():

@@ -3,30 +3,72 @@
 Designs are stored as (term, row), so that every loop runs along contiguous memory.
 """
 
-import numpy as np
+from typing import Any
 
-from ..elementary import vectorised
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from ..elementary import inlined, vectorised
 
 BLOCK = 256
+_LINE = 8  # floats in a line of the cache
+
+
+@intrinsic
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Ask for `array[index]` to be cached. It is a hint, so any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        options = [ir.IntType(32)(value) for value in (0, 2, 1)]  # to read, into level 2, data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(each.type for each in options)])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(prefetch, [address, *options])
+
+    return types.none(array, types.intp), generate
+
+
+@inlined
+def _fetch_half(design: np.ndarray, term: int, start: int) -> None:
+    """Start to load half a block of a term, so that memory is read while other work goes on."""
+    for i in range(start, start + BLOCK // 2, _LINE):
+        _prefetch(design, term * design.shape[1] + i)
 
 
 @vectorised
 def linear_predictor(
-    design: np.ndarray, coefficients: np.ndarray, start: int, out: np.ndarray
+    design: np.ndarray,
+    coefficients: np.ndarray,
+    start: int,
+    out: np.ndarray,
+    terms: np.ndarray | None = None,
 ) -> None:
-    """Fill `out` with the linear predictor of the rows from `start` on."""
+    """Fill `out` with the linear predictor of the rows from `start` on, in all or some `terms`."""
     out[:] = 0.0
-    for term in range(len(design)):
-        column, coefficient = design[term, start : start + len(out)], coefficients[term]
+    for j in range(len(design) if terms is None else len(terms)):
+        term = j if terms is None else terms[j]
+        column, coefficient = design[term, start : start + len(out)], coefficients[j]
+        _fetch_half(design, term, start + BLOCK)
         for i in range(len(out)):
             out[i] += coefficient * column[i]
 
 
 @vectorised
-def add_gradient(design: np.ndarray, slopes: np.ndarray, start: int, gradient: np.ndarray) -> None:
+def add_gradient(
+    design: np.ndarray,
+    slopes: np.ndarray,
+    start: int,
+    gradient: np.ndarray,
+    terms: np.ndarray | None = None,
+) -> None:
     """Add to `gradient` what follows from the `slopes` with respect to the linear predictor."""
-    for term in range(len(design)):
-        gradient[term] += dot(design[term, start : start + len(slopes)], slopes)
+    for j in range(len(design) if terms is None else len(terms)):
+        term = j if terms is None else terms[j]
+        _fetch_half(design, term, start + BLOCK + BLOCK // 2)
+        gradient[j] += dot(design[term, start : start + len(slopes)], slopes)
 
 
 @vectorised

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..densities import log_density
-from ..elementary import exp, log, vectorised
+from ..elementary import exp, log, log_expit, vectorised
 from ..jit import kernel
 from .blocks import BLOCK, add_gradient, dot, linear_predictor
 
@@ -42,6 +42,24 @@ def log_likelihood(position: np.ndarray, rows: Rows) -> tuple[float, np.ndarray]
         total += bernoulli(eta, rows.outcome[start:], rows.weight[start:])
         add_gradient(rows.design, eta, start, gradient)
     return total, gradient
+
+
+@vectorised
+def to_log_probabilities(log_odds: np.ndarray) -> np.ndarray:
+    """Overwrite a contiguous array, and return it."""
+    flat = log_odds.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = log_expit(flat[i])
+    return log_odds
+
+
+@vectorised
+def exponentiate(log_probabilities: np.ndarray) -> np.ndarray:
+    """Overwrite a contiguous array, and return it. Rounding leaves no probability above one."""
+    flat = log_probabilities.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = exp(0.0 if flat[i] > 0 else flat[i])
+    return log_probabilities
 
 
 @kernel

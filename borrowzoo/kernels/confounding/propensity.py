@@ -1,121 +1,18 @@
-"""The likelihood of outcome and exposure, averaged over the supplement's confounders.
-
-A position holds the outcome's coefficients, the spline's, the exposure's, and the score in polar
-form: a signed strength, and a direction. A score of unit variance along that direction enters the
-spline, and times the strength it enters the exposure's log-odds. So a weak score passes smoothly
-through zero, where Cartesian coefficients would meet a funnel. A prior that is flat in the
-strength also avoids their bias, which is to overstate a weak score and so to over-adjust.
-"""
+"""The likelihood of outcome and exposure, averaged over the supplement's confounders."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ..elementary import clip, exp, inlined, log, vectorised
+from ..elementary import inlined, log, vectorised
 from ..jit import kernel
 from .blocks import BLOCK, add_gradient, dot, linear_predictor
 from .logistic import bernoulli
-from .spline import TERMS, curve, score_grid, spline_term
+from .score import Parameters, Rows, Support, node_odds, node_weights, odds_against, unpack
+from .spline import TERMS, score_grid, spline_term
 
 #: Nothing depends on the direction's length. A factor of length ** this keeps it away from zero.
 LENGTH_POWER = 12.0
-_LARGEST_LOG_ODDS = 170.0  # a product of four such odds is still a float
-
-
-class Support(NamedTuple):
-    """The supplement's distinct confounders, sorted by stratum.
-
-    `patterns` is (axis, pattern), of zero mean and unit covariance under the weights `mass`.
-    Stratum s has those from `starts[s]` to `starts[s + 1]`; `shares[b]` weighs them for band b.
-    The spline is shifted so that it leaves the average risk alone at the log-odds `baseline`.
-    Otherwise the intercept would have to follow it along a curved ridge.
-    """
-
-    patterns: np.ndarray
-    mass: np.ndarray
-    starts: np.ndarray
-    shares: np.ndarray
-    baseline: float
-
-
-class Rows(NamedTuple):
-    """Outcome and exposure, their (term, row) designs, and each row's weight.
-
-    For the supplement, `place` is each row's pattern. Primary rows are sorted by stratum and band,
-    and `place` is the row at which each of those groups starts, then the number of rows.
-    """
-
-    outcome: np.ndarray
-    exposure: np.ndarray
-    design: np.ndarray
-    predictors: np.ndarray
-    weight: np.ndarray
-    place: np.ndarray
-
-
-class _Parameters(NamedTuple):
-    beta: np.ndarray
-    spline: np.ndarray
-    gamma: np.ndarray
-    strength: float
-    length: float
-    scores: np.ndarray
-    heights: np.ndarray  # of the spline, at each score
-    pull: np.ndarray  # the derivative of the spline's shift by each height
-
-
-@kernel
-def _unpack(position: np.ndarray, rows: Rows, support: Support) -> _Parameters:
-    first = len(rows.design) + TERMS
-    last = first + len(rows.predictors)
-    beta, spline = position[: first - TERMS].copy(), position[first - TERMS : first]
-    direction, count = position[last + 1 :], len(support.mass)
-    length = math.sqrt(dot(direction, direction))
-    scores, heights, pull = np.empty(count), np.empty(count), np.empty(count)
-    linear_predictor(support.patterns, direction, 0, scores)
-    cases, others = 0.0, 0.0
-    for j in range(count):
-        scores[j] /= length
-        heights[j] = curve(spline, scores[j])[0]
-    for j in range(count):
-        odds = exp(support.baseline + heights[j])
-        spared = support.mass[j] / (1 + odds)
-        cases, others, pull[j] = cases + spared * odds, others + spared, spared * odds / (1 + odds)
-    pull /= cases * others
-    beta[0] -= math.log(cases / others) - support.baseline
-    gamma, strength = position[first:last], position[last]
-    return _Parameters(beta, spline, gamma, strength, length, scores, heights, pull)
-
-
-@kernel
-def _node_odds(nodes: np.ndarray, parameters: _Parameters) -> np.ndarray:
-    """The factor by which each node multiplies the odds of the outcome and of the exposure."""
-    odds = np.empty((2, len(nodes)))
-    for node in range(len(nodes)):
-        odds[0, node] = exp(clip(curve(parameters.spline, nodes[node])[0], _LARGEST_LOG_ODDS))
-        odds[1, node] = exp(clip(parameters.strength * nodes[node], _LARGEST_LOG_ODDS))
-    return odds
-
-
-@kernel
-def _node_weights(shares: np.ndarray, first: np.ndarray, basis: np.ndarray, n: int) -> np.ndarray:
-    weights = np.zeros(n)
-    for j in range(len(first)):
-        for m in range(basis.shape[1]):
-            weights[first[j] + m] += shares[j] * basis[j, m]
-    return weights
-
-
-@vectorised
-def _odds_against(
-    design: np.ndarray, coefficients: np.ndarray, observed: np.ndarray, start: int, out: np.ndarray
-) -> None:
-    """Fill `out` with the odds against what each row observed, at a score of zero."""
-    linear_predictor(design, coefficients, start, out)
-    observed = observed[start:]
-    for i in range(len(out)):
-        out[i] = exp(clip((1 - 2 * observed[i]) * out[i], _LARGEST_LOG_ODDS))
 
 
 @vectorised
@@ -123,7 +20,7 @@ def _average(
     rows: Rows,
     start: int,
     stop: int,
-    parameters: _Parameters,
+    parameters: Parameters,
     odds: np.ndarray,
     weights: np.ndarray,
     gradient: np.ndarray,
@@ -137,8 +34,7 @@ def _average(
     for low in range(start, stop, BLOCK):
         size = min(BLOCK, stop - low)
         y, x, count = rows.outcome[low:], rows.exposure[low:], rows.weight[low:]
-        _odds_against(rows.design, parameters.beta, rows.outcome, low, work[:size])
-        _odds_against(rows.predictors, parameters.gamma, rows.exposure, low, work[BLOCK:][:size])
+        odds_against(rows, parameters, low, work[:size], work[BLOCK:][:size])
         work[2 * BLOCK :] = 0.0
         for node in range(len(weights)):
             up_y, up_x, weight, part = odds[0, node], odds[1, node], weights[node], parts[node]
@@ -159,8 +55,8 @@ def _average(
             work[i], work[BLOCK + i] = scale * (2 * y[i] - 1), scale * (2 * x[i] - 1)
             work[3 * BLOCK + i] *= work[i]
             work[4 * BLOCK + i] *= work[BLOCK + i]
-        add_gradient(rows.design, work[3 * BLOCK :][:size], low, gradient)
-        add_gradient(rows.predictors, work[4 * BLOCK :][:size], low, by_gamma)
+        add_gradient(rows.values, work[3 * BLOCK :][:size], low, gradient, rows.design)
+        add_gradient(rows.values, work[4 * BLOCK :][:size], low, by_gamma, rows.predictors)
         for node in range(len(weights)):
             by_node[0, node] += dot(parts[node], work[:size])
             by_node[1, node] += dot(parts[node, BLOCK:], work[BLOCK:][:size])
@@ -175,17 +71,17 @@ def _missed(joint: float, own: float, other: float) -> float:
 
 @kernel
 def _supplement(
-    rows: Rows, parameters: _Parameters, gradient: np.ndarray, by_pattern: np.ndarray
+    rows: Rows, parameters: Parameters, gradient: np.ndarray, by_pattern: np.ndarray
 ) -> float:
     eta, nu = np.empty(len(rows.place)), np.empty(len(rows.place))
-    linear_predictor(rows.design, parameters.beta, 0, eta)
-    linear_predictor(rows.predictors, parameters.gamma, 0, nu)
+    linear_predictor(rows.values, parameters.beta, 0, eta, rows.design)
+    linear_predictor(rows.values, parameters.gamma, 0, nu, rows.predictors)
     for i, j in enumerate(rows.place):
         eta[i] += parameters.heights[j]
         nu[i] += parameters.strength * parameters.scores[j]
     total = bernoulli(eta, rows.outcome, rows.weight) + bernoulli(nu, rows.exposure, rows.weight)
-    add_gradient(rows.design, eta, 0, gradient)
-    add_gradient(rows.predictors, nu, 0, gradient[len(rows.design) + TERMS :])
+    add_gradient(rows.values, eta, 0, gradient, rows.design)
+    add_gradient(rows.values, nu, 0, gradient[len(rows.design) + TERMS :], rows.predictors)
     for i, j in enumerate(rows.place):
         by_pattern[0, j] += eta[i]
         by_pattern[1, j] += nu[i]
@@ -194,7 +90,7 @@ def _supplement(
 
 @kernel
 def _add_score_gradient(
-    parameters: _Parameters, support: Support, by_pattern: np.ndarray, gradient: np.ndarray
+    parameters: Parameters, support: Support, by_pattern: np.ndarray, gradient: np.ndarray
 ) -> None:
     """Carry the slopes by each pattern's two log-odds back to the spline and the score."""
     scores, by_score, along = parameters.scores, np.empty(len(support.mass)), 0.0
@@ -219,18 +115,18 @@ def log_likelihood(
     position: np.ndarray, primary: Rows, supplement: Rows, support: Support
 ) -> tuple[float, np.ndarray]:
     """The weighted log-likelihood of both tables, with the length's factor; its gradient."""
-    parameters, bands = _unpack(position, primary, support), len(support.shares)
+    parameters, bands = unpack(position, primary, support), len(support.shares)
     gradient, by_pattern = np.zeros(len(position)), np.zeros((2, len(support.mass)))
     total = _supplement(supplement, parameters, gradient, by_pattern)
     for stratum in range(len(support.starts) - 1):
         low, high = support.starts[stratum], support.starts[stratum + 1]
         scores = parameters.scores[low:high]
         nodes, first, basis = score_grid(scores, parameters.spline, parameters.strength)
-        odds, by_node = _node_odds(nodes, parameters), np.empty((2, len(nodes)))
+        odds, by_node = node_odds(nodes, parameters), np.empty((2, len(nodes)))
         for band in range(bands):
             group, shares = stratum * bands + band, support.shares[band, low:high]
             start, stop = primary.place[group], primary.place[group + 1]
-            weights = _node_weights(shares, first, basis, len(nodes))
+            weights = node_weights(shares, first, basis, len(nodes))
             total += _average(primary, start, stop, parameters, odds, weights, gradient, by_node)
             for j in range(len(first)):
                 by_outcome, by_exposure = 0.0, 0.0
@@ -251,16 +147,18 @@ def row_log_likelihoods(
     out, found = np.empty((len(positions), len(places))), np.empty(len(rows.outcome))
     bands = len(support.shares)
     for draw in range(len(positions)):
-        parameters = _unpack(positions[draw], rows, support)
+        parameters = unpack(positions[draw], rows, support)
         for stratum in range(len(support.starts) - 1):
             low, high = support.starts[stratum], support.starts[stratum + 1]
             scores = parameters.scores[low:high]
             nodes, first, basis = score_grid(scores, parameters.spline, parameters.strength)
-            odds = _node_odds(nodes, parameters)
+            odds = node_odds(nodes, parameters)
             for band in range(bands):
                 group = stratum * bands + band
                 start, stop = rows.place[group], rows.place[group + 1]
-                weights = _node_weights(support.shares[band, low:high], first, basis, len(nodes))
+                if start == stop:
+                    continue
+                weights = node_weights(support.shares[band, low:high], first, basis, len(nodes))
                 _conditional(rows, start, parameters, odds, weights, found[start:stop])
         for i, place in enumerate(places):
             out[draw, i] = found[place]
@@ -271,15 +169,14 @@ def row_log_likelihoods(
 def _conditional(
     rows: Rows,
     start: int,
-    parameters: _Parameters,
+    parameters: Parameters,
     odds: np.ndarray,
     weights: np.ndarray,
     out: np.ndarray,
 ) -> None:
     size, y, x = len(out), rows.outcome[start:], rows.exposure[start:]
     against_y, against_x, margin = np.empty(size), np.empty(size), np.zeros(size)
-    _odds_against(rows.design, parameters.beta, rows.outcome, start, against_y)
-    _odds_against(rows.predictors, parameters.gamma, rows.exposure, start, against_x)
+    odds_against(rows, parameters, start, against_y, against_x)
     out[:] = 0.0
     for node in range(len(weights)):
         up_y, up_x, weight = odds[0, node], odds[1, node], weights[node]

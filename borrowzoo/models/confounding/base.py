@@ -13,6 +13,7 @@ import xarray as xr
 from ...factory import Factory, Sampler, Settings
 from ...kernels.confounding.laplace import Laplace, LogLikelihood, laplace
 from ...kernels.confounding.logistic import add_log_prior
+from ...memory import require_memory
 from ...priors import Prior
 from ...record import draws_array
 from ...samplers.confounding import FusedNUTS
@@ -23,10 +24,13 @@ from .sources import Sample, Sources
 if TYPE_CHECKING:
     import pymc as pm
 
+_CURVATURE_COPIES = 10
 
-class Compiled(Factory):
+
+class KernelModel(Factory):
     """A model whose likelihood is a kernel, and whose priors are its `parameters`'."""
 
+    sources: Sources
     parameters: Parameters
 
     @abstractmethod
@@ -39,6 +43,10 @@ class Compiled(Factory):
 
     def compiled_posterior(self) -> tuple[LogLikelihood, np.ndarray, Laplace]:
         """The likelihood, the priors and the normal approximation at the highest mode found."""
+        self.sources.require_room()
+        count = len(self.parameters.scale)
+        what = f"The curvature of {count:,} parameters"
+        require_memory(_CURVATURE_COPIES * 8 * count**2, what, "Use fewer terms.")
         priors, likelihood = self.parameters.compiled(), self.log_likelihood()
         if priors is None:
             raise ValueError("FusedNUTS takes normal, t and flat priors: leave sampler unset.")
@@ -79,6 +87,7 @@ class OutcomeModel(Factory):
         import pymc as pm
         import pytensor.tensor as pt
 
+        self.sources.require_room()
         model = pm.Model(coords={"row": self.scored.rows, "term": self.terms})
         variables = self.parameters.create(model)
         centred = pt.concatenate([variables[name].ravel() for name in self._beta_blocks()])

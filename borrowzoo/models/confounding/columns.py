@@ -107,14 +107,3 @@ def centre_of(matrix: np.ndarray) -> np.ndarray:
 def by_term(matrix: np.ndarray) -> np.ndarray:
     """A (row, term) matrix in the (term, row) layout of the kernels."""
     return np.ascontiguousarray(matrix.T, float)
-
-
-def distinct_rows(*arrays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first row of each distinct combination of values, and each row's combination."""
-    group = np.zeros(len(arrays[0]), np.int64)
-    for array in arrays:
-        for column in array.T if array.ndim > 1 else [array]:
-            codes, values = pd.factorize(column)
-            group = pd.factorize(group * len(values) + codes)[0]
-    # Combinations are numbered in order of appearance.
-    return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group

@@ -11,16 +11,17 @@ import xarray as xr
 
 from ...arguments import one_of
 from ...factory import Settings
+from ...formulas import distinct_rows
 from ...kernels.confounding import imputation, logistic
 from ...kernels.confounding.laplace import LogLikelihood, logistic_laplace
 from ...priors import Prior
 from ...samplers.cut import CHAINS, Cut, Draw, Run, SecondStage
-from .base import Compiled
-from .columns import by_term, distinct_rows
+from .base import KernelModel
+from .borrowing import Borrowing
+from .columns import by_term
 from .parameters import Parameters
 from .probit import Probits, Records, patterns
 from .readers import FeedforwardReader
-from .regression import Borrowing
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -28,12 +29,12 @@ if TYPE_CHECKING:
     from .imputation import ConfounderImputation
 
 
-class _ProbitStage(Compiled):
+class _ProbitStage(KernelModel):
     """The probits, fitted to the supplement alone."""
 
     def __init__(self, probits: Probits, priors: Mapping[str, Prior]) -> None:
         self.count, self.records = probits.count, probits.supplement().without_outcome().merged()
-        self.parameters = Parameters(probits.blocks, priors)
+        self.sources, self.parameters = probits.sources, Parameters(probits.blocks, priors)
 
     def log_likelihood(self) -> LogLikelihood:
         return partial(imputation.log_likelihood, rows=self.records.rows(self.count))
@@ -59,19 +60,22 @@ class Feedforward(Borrowing):
 
     def __init__(self, joint: ConfounderImputation, with_outcome: bool, imputations: int) -> None:
         self.with_outcome = bool(one_of("with_outcome", with_outcome, [True, False]))
-        self._cut = Cut(imputations)
-        self.sources, self.columns, self.scored = joint.sources, joint.columns, joint.scored
-        self.terms, self.centre = joint.terms, joint.centre
-        self.priors, self.preset = joint.priors, joint.preset
+        self.imputations = Cut(imputations).imputations
+        super().__init__(joint.sources, joint.preset)
+        self.terms, self.centre, self.priors = joint.terms, joint.centre, joint.priors
         self.probits = Probits(joint.sources, joint.probits.published, self.with_outcome)
         self.parameters = Parameters(joint.outcome_blocks, joint.priors)
 
     def sampler(self) -> Cut:
-        return Cut(self._cut.imputations)
+        return Cut(self.imputations)
 
     def first_stage(self) -> _ProbitStage:
         """The probits alone."""
         return _ProbitStage(self.probits, self.priors)
+
+    def values_a_draw(self) -> int:
+        """The parameters of both stages."""
+        return sum(block.scale.size for block in self.parameters.blocks + self.probits.blocks)
 
     def second_stage(self, pilot: Draw, settings: Settings) -> SecondStage:
         """The outcome regression, ready for one imputed table after another."""

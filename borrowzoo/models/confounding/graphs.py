@@ -6,13 +6,24 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ...kernels.confounding.propensity import LENGTH_POWER, Rows
+from ...blocks import cpu_count
+from ...kernels.confounding.propensity import LENGTH_POWER
+from ...kernels.confounding.score import Rows
 from ...kernels.confounding.spline import spline_basis
 from ...memory import require_memory
 from .probit import Probits, Records, patterns
 from .quadrants import LogQuadrants
 from .score import Score
 from .sources import Sample
+
+_BYTES_A_CELL = 80
+
+
+def _require_room(rows: int, patterns: int) -> None:
+    """For the temporaries of the gradient, in each chain that may run at once."""
+    size = _BYTES_A_CELL * rows * patterns * min(cpu_count(), 4)
+    what = f"The graph's average of {rows:,} rows over {patterns:,} patterns"
+    require_memory(size, what, "Use the default sampler, and normal or t priors.")
 
 
 def _log_bernoulli(observed: Any, log_odds: Any) -> Any:
@@ -75,6 +86,7 @@ def supplement_potential(variables: dict[str, Any], records: Records, count: int
 
 def imputation_likelihood(variables: dict[str, Any], probits: Probits) -> None:
     """The primary outcomes with the confounders summed out, and the supplement."""
+    _require_room(len(probits.sources.primary.rows), 2**probits.count)
     primary, count = probits.primary(), probits.count
     if count == 2:
         pm.Deterministic("rho", pt.tanh(variables["dependence"][0]))
@@ -100,9 +112,7 @@ def propensity_likelihood(
 ) -> None:
     """The primary exposures, the outcomes given them, and the supplement."""
     support, gamma = score.support, variables["gamma"]
-    size = len(primary.rows), len(support.mass)
-    what = "The graph's average of {:,} rows over {:,} patterns".format(*size)
-    require_memory(80 * size[0] * size[1], what, "Use the default sampler, and normal or t priors.")
+    _require_room(len(primary.rows), len(support.mass))
     beta = variables["outcome"]
     length = pt.sqrt((variables["direction"] ** 2).sum())
     direction, strength = variables["direction"] / length, variables["strength"]
@@ -121,7 +131,9 @@ def propensity_likelihood(
     given_exposure = log_shares + _log_bernoulli(exposure[:, None], propensity)
     _observe("outcome", _mixed(given_exposure, (design @ beta)[:, None] + curve), primary.outcome)
 
-    rows = _log_bernoulli(supplement.outcome, beta @ supplement.design + curve[supplement.place])
-    propensity = gamma @ supplement.predictors + scores[supplement.place]
+    values = supplement.values
+    log_odds = beta @ values[supplement.design] + curve[supplement.place]
+    rows = _log_bernoulli(supplement.outcome, log_odds)
+    propensity = gamma @ values[supplement.predictors] + scores[supplement.place]
     rows += _log_bernoulli(supplement.exposure, propensity)
     pm.Potential("supplement", (rows * supplement.weight).sum())

@@ -9,32 +9,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from ...arguments import one_of
 from ...factory import Settings
 from ...kernels.confounding import imputation
 from ...kernels.confounding.laplace import LogLikelihood
 from ...priors import Prior
-from .base import Compiled
+from .base import KernelModel
+from .borrowing import Borrowing
 from .feedforward import Feedforward
-from .parameters import (
-    LOG_ODDS_RATIO_SD,
-    Parameters,
-    checked_for,
-    logistic_scales,
-    outcome_blocks,
-    stratum_block,
-)
+from .parameters import LOG_ODDS_RATIO_SD, logistic_scales, outcome_blocks, stratum_block
 from .probit import Probits
 from .quick_fits import logistic_fit
 from .readers import ImputationReader
-from .regression import Borrowing
+from .roles import Roles
 from .sources import Sources
 
 if TYPE_CHECKING:
     import pymc as pm
 
 
-class ConfounderImputation(Compiled, Borrowing):
+class ConfounderImputation(KernelModel, Borrowing):
     """Adjusts for binary confounders that only a supplement records, by modelling them jointly.
 
     The outcome is a logistic regression on the formula's terms and the confounders. The confounders
@@ -89,29 +82,17 @@ class ConfounderImputation(Compiled, Borrowing):
         preset: str | None = None,
         missing: str = "raise",
     ) -> None:
-        self.preset = one_of("preset", preset, [None, "published"])
-        self.sources = sources = Sources(
-            data,
-            supplement,
-            formula,
-            exposure=exposure,
-            confounders=confounders,
-            strata=strata,
-            weights=weights,
-            auxiliary=auxiliary,
-            missing=missing,
-            allow_gaps=True,
-        )
+        roles = Roles(formula, exposure, confounders, strata, weights, auxiliary)
+        sources = Sources(data, supplement, roles, missing, allow_gaps=True)
+        super().__init__(sources, preset)
         self.probits = Probits(sources, published=preset == "published")
-        self.columns, self.scored = sources.columns, sources.primary
         self.terms = sources.columns.terms + sources.confounder_terms
         count = self.probits.count
         self.centre = np.append(self.probits.centre[: sources.measured.stop], np.zeros(count))
         scale = np.append(logistic_scales(self.scored.design), np.full(count, LOG_ODDS_RATIO_SD))
         self.outcome_blocks = outcome_blocks(self.terms, scale, sources.measured)
         self.outcome_blocks.insert(-1, stratum_block(self.probits.stratum_terms))
-        self.priors = checked_for(self.outcome_blocks + self.probits.blocks, priors)
-        self.parameters = Parameters(self.outcome_blocks + self.probits.blocks, self.priors)
+        self._set_parameters(self.outcome_blocks + self.probits.blocks, priors)
 
     def feedforward(self, with_outcome: bool = True, imputations: int = 1000) -> Feedforward:
         """The factory for multiple imputation: the outcome model does not inform the probits.

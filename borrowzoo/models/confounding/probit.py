@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from ...kernels.confounding.imputation import Rows, confounder_probabilities
-from .columns import Matrices, by_term, centre_of, distinct_rows, spreads
+from ...formulas import distinct_rows
+from ...kernels.confounding.imputation import confounder_probabilities
+from ...kernels.confounding.patterns import Rows
+from .columns import Matrices, by_term, centre_of, spreads
 from .parameters import Block, positions_of
 from .sources import Sample, Sources
 

@@ -10,28 +10,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from ...arguments import one_of
 from ...factory import Sampler, Settings
+from ...formulas import distinct_rows
 from ...kernels.confounding import propensity
 from ...kernels.confounding.laplace import LogLikelihood
+from ...kernels.confounding.score import Rows
 from ...priors import Prior
 from ...record import draws_array
 from ...samplers.confounding import FusedNUTS
-from .base import Compiled
-from .columns import by_term, distinct_rows, spreads
-from .parameters import (
-    LOG_ODDS_RATIO_SD,
-    Block,
-    Parameters,
-    checked_for,
-    logistic_scales,
-    outcome_blocks,
-    stratum_block,
-)
+from .base import KernelModel
+from .borrowing import Borrowing
+from .columns import spreads
+from .layout import BENDS, chosen_rows
+from .parameters import LOG_ODDS_RATIO_SD, Block, logistic_scales, outcome_blocks, stratum_block
 from .quick_fits import logistic_fit
 from .readers import SUPPORT_DIMS, PropensityReader
-from .regression import Borrowing
-from .score import BENDS, Score, unit
+from .roles import Roles
+from .score import Score, unit
 from .sources import Sources
 
 if TYPE_CHECKING:
@@ -41,7 +36,7 @@ _SPLINE_SDS = {"line": 1.5, "bend 1": 0.25, "bend 2": 0.25}
 _BEND_SD = 0.5
 
 
-class PropensityAdjustment(Compiled, Borrowing):
+class PropensityAdjustment(KernelModel, Borrowing):
     """Adjusts an exposure's effect for any confounders that only a supplement records.
 
     The confounders U act through one score, Z = `score` · U. It enters a logistic regression of the
@@ -93,26 +88,13 @@ class PropensityAdjustment(Compiled, Borrowing):
         preset: str | None = None,
         missing: str = "raise",
     ) -> None:
-        self.preset = one_of("preset", preset, [None, "published"])
-        self.sources = sources = Sources(
-            data,
-            supplement,
-            formula,
-            exposure=exposure,
-            confounders=confounders,
-            strata=strata,
-            weights=weights,
-            auxiliary=None,
-            missing=missing,
-            allow_gaps=False,
-        )
+        roles = Roles(formula, exposure, confounders, strata, weights)
+        sources = Sources(data, supplement, roles, missing, allow_gaps=False)
+        super().__init__(sources, preset)
         self.score = Score(sources, published=preset == "published")
-        self.columns, self.scored = sources.columns, sources.primary
         self.terms = sources.columns.terms
         self.centre = self.score.layout.centre[: len(self.terms)]
-        blocks = self._blocks()
-        self.priors = checked_for(blocks, priors)
-        self.parameters = Parameters(blocks, self.priors)
+        self._set_parameters(self._blocks(), priors)
 
     def _blocks(self) -> list[Block]:
         sources, layout = self.sources, self.score.layout
@@ -134,17 +116,13 @@ class PropensityAdjustment(Compiled, Borrowing):
             Block("direction", np.ones(len(axes)), {"axis": axes}),
         ]
 
-    def supplement_rows(self) -> propensity.Rows:
+    def supplement_rows(self) -> Rows:
         """The supplement's distinct rows, in the kernel's form."""
         sample, pattern = self.sources.supplement, self.score.pattern
-        exposure, design, predictors, _ = self.score.layout.arrays(sample, is_primary=False)
+        rows = self.score.layout.rows(sample, sample.outcome, is_primary=False)
         first, group = distinct_rows(sample.outcome, sample.design, pattern)
         weight = np.ones(len(group)) if self.preset == "published" else sample.effective_weight
-        designs = by_term(design[first]), by_term(predictors[first])
-        merged = np.bincount(group, weight)
-        return propensity.Rows(
-            sample.outcome[first], exposure[first], *designs, merged, pattern[first]
-        )
+        return chosen_rows(rows, first, np.bincount(group, weight), pattern[first])
 
     def log_likelihood(self) -> LogLikelihood:
         primary, _ = self.score.layout.primary_rows(self.scored, self.scored.outcome)
@@ -158,7 +136,8 @@ class PropensityAdjustment(Compiled, Borrowing):
         return [self._start(unit(direction)) for direction in directions]
 
     def _start(self, direction: np.ndarray) -> np.ndarray:
-        outcome, exposure, design, predictors, weight, pattern = self.supplement_rows()
+        outcome, exposure, values, design, predictors, weight, pattern = self.supplement_rows()
+        design, predictors = values[design], values[predictors]
         scores, scale = direction @ self.score.support.patterns[:, pattern], self.parameters.scale
         first, bends = len(design) + 1, np.zeros(len(_SPLINE_SDS) - 1)
         line = logistic_fit(outcome, np.vstack([design, scores]).T, weight, scale[:first])

@@ -1,21 +1,29 @@
 """Summaries, predictions and log-likelihoods of the confounding models' fits."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import log_expit
 
-from ...kernels.confounding import imputation, propensity
+from ...blocks import block_streams, in_blocks
+from ...formulas import distinct_rows, require_copies
+from ...kernels.confounding import imputation, logistic, propensity
+from ...kernels.confounding.score import Support
 from ...reader import Finding, Reader
 from ...record import DRAW_DIMS, array
 from ...tables import Table
 from ..modular.reader import CutReader
-from .columns import Columns, Matrices, distinct_rows
+from .columns import Columns, Matrices
+from .layout import Layout
 from .parameters import positions_of
 from .probit import unseen_records
-from .score import Layout
 
+# From (draw, parameter) positions to the (draw, row) log-probabilities of some outcomes
+type Scorer = Callable[[np.ndarray], np.ndarray]
+
+_VALUES_AT_ONCE = 2**18
 _MAX_CONFLICT = 2.5  # in the supplement's standard errors
 SUPPORT_DIMS = {
     "patterns": ("axis", "pattern"),
@@ -31,10 +39,8 @@ class OddsReader(Reader):
 
     rows_at_once = 1024
 
-    def log_probabilities(
-        self, positions: np.ndarray, matrices: Matrices, outcome: np.ndarray
-    ) -> np.ndarray:
-        """The (position, row) log-probability of `outcome`, with the confounders summed out."""
+    def scorer(self, matrices: Matrices, outcome: np.ndarray) -> Scorer:
+        """What gives the log-probability of `outcome`, with the confounders summed out."""
         raise NotImplementedError(
             "A feedforward fit has no joint model to predict from. Fit ConfounderImputation itself."
         )
@@ -46,14 +52,6 @@ class OddsReader(Reader):
         settings = "; ".join(f"{key}: {value}" for key, value in self.record["description"].items())
         return [f"{self.record['model']}, in log odds. {settings}.", *self.state["caveats"]]
 
-    def convergence(self) -> list[Finding]:
-        # The frame's advice, NUTS(target_accept=), would leave the fast sampler.
-        fast = "FusedNUTS" if self.record["sampler"].startswith("Fused") else "NUTS"
-        return [
-            Finding(finding.what, finding.advice.replace(".NUTS", f".{fast}"))
-            for finding in super().convergence()
-        ]
-
     def findings(self) -> list[Finding]:
         caveats = [Finding(caveat, is_problem=False) for caveat in self.state["caveats"]]
         return [*(Finding(**finding) for finding in self.state["findings"]), *caveats]
@@ -62,42 +60,51 @@ class OddsReader(Reader):
         return "probabilities"
 
     def predict(self, data: Any, kind: str, rng: np.random.Generator) -> np.ndarray:
-        matrices = self._matrices(data)
-        risk = self._scores(matrices, np.ones(len(matrices.design)))
-        np.exp(risk, out=risk)
-        if kind == "outcome":
-            for chain in risk:
-                chain[:] = rng.random(chain.shape) < chain
-        return risk
+        matrices, stream_of = self._fitted if data is None else self._read(data), block_streams(rng)
+        count = len(matrices.design)
+        score = self.scorer(matrices, np.ones(count))
+
+        def block(draws: slice) -> np.ndarray:
+            risk = logistic.exponentiate(score(self._positions[draws]))
+            return risk if kind == "mean" else 1.0 * (stream_of(draws).random(risk.shape) < risk)
+
+        step = -(-_VALUES_AT_ONCE // count)
+        what, remedy = f"The predictions for {count:,} rows", "Pass draws=, or fewer rows."
+        return self._by_chain(
+            in_blocks(block, len(self._positions), step, what=what, remedy=remedy)
+        )
 
     def log_likelihood(self, rows: slice) -> np.ndarray:
         outcome = array(self.fit, "observed_data", "outcome")[rows].astype(float)
-        return self._scores(Matrices(*(part[rows] for part in self._matrices(None))), outcome)
+        score = self.scorer(Matrices(*(part[rows] for part in self._fitted)), outcome)
+        return self._by_chain(score(self._positions))
 
-    def _matrices(self, data: Any) -> Matrices:
-        if data is not None:
-            columns = Columns(**self.state["columns"])
-            return columns.read(Table(data, columns.needed, name="new_data", keep_rows=True))
+    @cached_property
+    def _fitted(self) -> Matrices:
         stored = self.fit["constant_data"].dataset
         design = stored["design"].values
         extra = stored["extra"].values if "extra" in stored else design[:, :0]
         return Matrices(design, extra, stored["stratum"].values.astype(np.int64))
 
-    def _scores(self, matrices: Matrices, outcome: np.ndarray) -> np.ndarray:
-        posterior = self.fit["posterior"]
-        positions = positions_of(posterior, self.state["blocks"])
-        scores = self.log_probabilities(positions, matrices, outcome)
-        return scores.reshape(posterior.sizes["chain"], posterior.sizes["draw"], -1)
+    @cached_property
+    def _positions(self) -> np.ndarray:
+        return positions_of(self.fit["posterior"], self.state["blocks"])
+
+    def _read(self, data: Any) -> Matrices:
+        columns = Columns(**self.state["columns"])
+        require_copies(len(data), len(columns.terms + columns.extra_terms))
+        return columns.read(Table(data, columns.needed, name="new_data", keep_rows=True))
+
+    def _by_chain(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(self.fit["posterior"].sizes["chain"], -1, values.shape[1])
 
 
 class RegressionReader(OddsReader):
     """Reads a fit of one table alone."""
 
-    def log_probabilities(
-        self, positions: np.ndarray, matrices: Matrices, outcome: np.ndarray
-    ) -> np.ndarray:
-        margins = positions @ ((matrices.design - self.state["centre"]).T * (2 * outcome - 1))
-        return log_expit(margins, out=margins)
+    def scorer(self, matrices: Matrices, outcome: np.ndarray) -> Scorer:
+        signed = (matrices.design - self.state["centre"]).T * (2 * outcome - 1)
+        return lambda positions: logistic.to_log_probabilities(positions @ signed)
 
 
 class ImputationReader(OddsReader):
@@ -122,29 +129,33 @@ class ImputationReader(OddsReader):
         )
         return [*super().findings(), Finding(what, advice)]
 
-    def log_probabilities(
-        self, positions: np.ndarray, matrices: Matrices, outcome: np.ndarray
-    ) -> np.ndarray:
+    def scorer(self, matrices: Matrices, outcome: np.ndarray) -> Scorer:
         records = unseen_records(
             matrices, outcome, np.array(self.state["predictor_centre"]), self.state["direct"]
         )
         first, group = distinct_rows(outcome, records.predictors)
         rows = records.take(first).rows(self.state["confounders"])
-        scores = imputation.row_log_likelihoods(positions, rows)
-        return scores if len(first) == len(group) else scores.take(group, axis=1)
+
+        def score(positions: np.ndarray) -> np.ndarray:
+            scores = imputation.row_log_likelihoods(positions, rows)
+            return scores if len(first) == len(group) else scores.take(group, axis=1)
+
+        return score
 
 
 class PropensityReader(OddsReader):
     """Reads a propensity fit. It scores the outcome given the exposure, as the other readers do."""
 
-    def log_probabilities(
-        self, positions: np.ndarray, matrices: Matrices, outcome: np.ndarray
-    ) -> np.ndarray:
+    def scorer(self, matrices: Matrices, outcome: np.ndarray) -> Scorer:
         stored: Any = self.fit["support"]
-        support = propensity.Support(*(stored[name].values[()] for name in SUPPORT_DIMS))
+        support = Support(*(stored[name].values[()] for name in SUPPORT_DIMS))
         rows, places = Layout(**self.state["layout"]).primary_rows(matrices, outcome)
-        return propensity.row_log_likelihoods(positions, rows, support, places)
+        return lambda positions: propensity.row_log_likelihoods(positions, rows, support, places)
 
 
 class FeedforwardReader(CutReader, OddsReader):
     """Reads a feedforward fit, which is a cut."""
+
+    def first_sampler(self) -> str:
+        """The fused one takes the default priors, but not all of a user's."""
+        return "FusedNUTS" if self.record["description"]["priors"] == "default" else "NUTS"

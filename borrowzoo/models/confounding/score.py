@@ -14,78 +14,21 @@ curve in C that the formula misses looks like an effect of the score, and the la
 the supplement. Two spline terms in C's own propensity absorb such curves.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy.special import logit, softmax
 
-from ...kernels.confounding.propensity import Rows, Support
-from ...kernels.confounding.spline import spline_basis
-from .columns import Matrices, by_term, centre_of, distinct_rows, spreads
+from ...formulas import distinct_rows
+from ...kernels.confounding.score import Support
+from .columns import by_term, centre_of, spreads
+from .layout import Layout, bends
 from .quick_fits import least_squares, logistic_fit
 from .sources import Sample, Sources
 
 BANDS = 10
-BENDS = ["(bend 1)", "(bend 2)"]
 _MAX_TILT = 5.0
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Turns a table's matrices into the kernel's rows. `Layout(**state)` restores it.
-
-    `propensity` and `expected_score` are coefficients of the centred predictors. `straight` is the
-    part of the bends that is linear in the measured confounders, or None to have no bends.
-    The last `direct` predictors, the strata, join the outcome too. `imbalance` is that term's SD.
-    """
-
-    measured: list[int]
-    centre: Any
-    exposed: tuple[int, float]
-    propensity: Any
-    straight: Any
-    expected_score: Any
-    edges: Any
-    strata: int
-    direct: int = 0
-    imbalance: float = 0.0
-
-    def arrays(
-        self, matrices: Matrices | Sample, is_primary: bool = True
-    ) -> tuple[np.ndarray, ...]:
-        """Each row's exposure, outcome design, exposure design, and stratum-and-band group."""
-        centred = np.column_stack([matrices.design, matrices.extra]) - self.centre
-        terms = matrices.design.shape[1]
-        design = np.delete(centred, slice(terms, len(self.centre) - self.direct), axis=1)
-        predictors = np.delete(centred, slice(1, terms), axis=1)
-        predictors = np.insert(predictors, [1], centred[:, self.measured[1:]], axis=1)
-        band = np.searchsorted(self.edges, predictors @ self.expected_score)
-        if self.straight is not None:
-            bends = _bends(predictors @ self.propensity) - centred[:, self.measured] @ self.straight
-            design, predictors = np.hstack([design, bends]), np.hstack([predictors, bends])
-        exposure = 1.0 * (matrices.design[:, self.exposed[0]] >= self.exposed[1])
-        if self.imbalance:
-            design = np.column_stack([design, is_primary * (exposure - 0.5)])
-        return exposure, design, predictors, matrices.stratum * (len(self.edges) + 1) + band
-
-    def primary_rows(
-        self, matrices: Matrices | Sample, outcome: np.ndarray
-    ) -> tuple[Rows, np.ndarray]:
-        """The distinct rows sorted by group, and where each of the table's rows went."""
-        exposure, design, predictors, group = self.arrays(matrices)
-        first, merged = distinct_rows(outcome, matrices.design, group)
-        order = np.argsort(group[first], kind="stable")
-        first, counts = first[order], np.bincount(merged)[order].astype(float)
-        starts = np.searchsorted(group[first], np.arange(self.strata * (len(self.edges) + 1) + 1))
-        designs = by_term(design[first]), by_term(predictors[first])
-        rows = Rows(outcome[first], exposure[first], *designs, counts, starts)
-        return rows, np.argsort(order)[merged]
-
-
-def _bends(scaled_propensity: np.ndarray) -> np.ndarray:
-    return spline_basis(scaled_propensity)[:, 1:]
 
 
 class Score:
@@ -107,16 +50,16 @@ class Score:
     whitening: np.ndarray
 
     def __init__(self, sources: Sources, published: bool) -> None:
-        primary, supplement = sources.primary, sources.supplement
+        primary, supplement, roles = sources.primary, sources.supplement, sources.roles
         exposed = sources.exposed_term()
         if exposed is None:
             raise ValueError(
                 f"A propensity score needs a binary exposure with a term of its own, which "
-                f"{sources.exposure!r} is not. Use bz.models.ConfounderImputation, or recode it."
+                f"{roles.exposure!r} is not. Use bz.models.ConfounderImputation, or recode it."
             )
         if sources.strata_decide(primary.design[:, exposed[0]]):
             raise ValueError(
-                f"The strata {sources.strata!r} follow the exposure, which leaves no propensity to "
+                f"The strata {roles.strata!r} follow the exposure, which leaves no propensity to "
                 "model. Describe such sampling with weights=."
             )
         centre = centre_of(np.column_stack([primary.design, primary.extra]))
@@ -163,10 +106,8 @@ class Score:
         )
         real = sizes > 1e-6 * sizes[0]  # one confounder may follow from the others
         self.whitening = axes[real].T / sizes[real] / units[:, None]
-        patterns, baseline = (
-            by_term(centred @ self.whitening),
-            logit(sources.primary.outcome.mean()),
-        )
+        patterns = by_term(centred @ self.whitening)
+        baseline = logit(sources.primary.outcome.mean())
         self.support = Support(patterns, mass, starts, within[None, :], float(baseline))
 
     def _add_bands(self, sources: Sources, predictors: np.ndarray) -> None:
@@ -203,7 +144,7 @@ class Score:
         linear = predictors[:, : len(self.layout.measured)]
         slopes[0], slopes[linear.shape[1] :] = 0, 0
         slopes /= np.std(predictors @ slopes) or 1.0
-        straight, curved = least_squares(_bends(predictors @ slopes), linear, primary.weight)
+        straight, curved = least_squares(bends(predictors @ slopes), linear, primary.weight)
         if curved > 1e-10 * len(linear):  # a saturated formula can miss no curve
             self.layout = replace(self.layout, propensity=slopes, straight=straight)
 

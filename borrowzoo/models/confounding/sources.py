@@ -1,15 +1,14 @@
 """The primary table and its supplement: read, checked against each other, and copied."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arguments import column_list
-from ...formulas import Design, Formula
+from ...formulas import Design, distinct_rows, require_copies
 from ...tables import Encoding, Table
-from ...tables.labels import key, listed
-from .columns import Columns, Levels, distinct_rows, indicators, term_names
+from ...tables.labels import listed
+from .columns import Columns, Levels, indicators, term_names
+from .roles import Roles
 
 
 class Sample(NamedTuple):
@@ -51,60 +50,52 @@ class Sources:
     """
 
     def __init__(
-        self,
-        data: Any,
-        supplement: Any,
-        formula: str,
-        *,
-        exposure: str,
-        confounders: Iterable[str] | str,
-        strata: str | None,
-        weights: str | None,
-        auxiliary: Iterable[str] | str | None,
-        missing: str,
-        allow_gaps: bool,
+        self, data: Any, supplement: Any, roles: Roles, missing: str, allow_gaps: bool
     ) -> None:
-        parsed = Formula(formula)
-        hidden, helpers = column_list(confounders), column_list(auxiliary)
-        self.formula, self.strata, self.weights, self.auxiliary = formula, strata, weights, helpers
-        self.exposure = _check_roles(parsed, exposure, hidden, helpers, strata, weights)
-        extra = [*helpers, *([] if strata is None else [strata])]
-        shared = [parsed.outcome, *parsed.columns, *extra]
+        self.roles, parsed, hidden, strata = roles, roles.formula, roles.confounders, roles.strata
+        shared = [roles.outcome, *parsed.columns, *roles.extra]
         first = Table(data, shared, missing=missing)
         second = Table(
             supplement,
-            [*shared, *hidden, weights],
+            [*shared, *hidden, roles.weights],
             name="supplement",
             missing=missing,
             may_be_missing=hidden if allow_gaps else (),
         )
         design = Design.learn(parsed, first)
         if design.terms[0] != "Intercept":
-            raise ValueError(f"The formula {formula!r} needs its intercept: remove the 0 or -1.")
-        exposed = [i for i, used in enumerate(design.term_columns) if self.exposure in used]
+            raise ValueError(
+                f"The formula {parsed.text!r} needs its intercept: remove the 0 or -1."
+            )
+        exposed = [i for i, used in enumerate(design.term_columns) if roles.exposure in used]
         if not exposed:
-            raise ValueError(f"The formula {formula!r} has no term for the exposure {exposure!r}.")
+            raise ValueError(
+                f"The formula {parsed.text!r} has no term for the exposure {roles.exposure!r}."
+            )
         order = [0, *exposed, *(i for i in range(1, len(design.terms)) if i not in exposed)]
-        extra_levels = Encoding.learn(first, extra, [strata]).levels
+        extra_levels = Encoding.learn(first, roles.extra, [strata]).levels
         for levels in (design.levels, design.factor_levels, extra_levels):
             _require_same_levels(levels, second)
         self.columns = Columns(design.state(), order, extra_levels, strata, {})
         self.measured = slice(1 + len(exposed), len(order))
-        self.primary = self._sample(first, parsed.outcome, None)
-        self.supplement = self._sample(second, parsed.outcome, weights)
+        self._row_count = len(first) + len(second)
+        self.require_room()
+        self.primary = self._sample(first, None)
+        self.supplement = self._sample(second, roles.weights)
         self.confounder_levels, self.confounders = _read_confounders(second, hidden)
         self.confounder_terms = term_names(self.confounder_levels)
-        self._require_variation(parsed.outcome)
+        self._require_variation()
         if self.strata_decide(self.primary.outcome):
             raise ValueError(
                 f"The strata {strata!r} follow the outcome. Describe such sampling with weights=."
             )
         is_known = strata in parsed.columns or self.strata_decide(self.primary.design[:, 1])
-        self.stratum_terms = (
-            []
-            if is_known
-            else term_names({strata: extra_levels[strata]} if strata is not None else {})
-        )
+        own = {} if is_known or strata is None else {strata: extra_levels[strata]}
+        self.stratum_terms = term_names(own)
+
+    def require_room(self) -> None:
+        """Refuse tables whose working copies, in a factory or in a fit, cannot be held."""
+        require_copies(self._row_count, len(self.columns.terms + self.columns.extra_terms))
 
     def strata_decide(self, values: np.ndarray) -> bool:
         """Whether these values of the primary rows are constant within each stratum."""
@@ -114,7 +105,7 @@ class Sources:
     def exposed_term(self) -> tuple[int, float] | None:
         """A binary exposure's column in a design, and the midpoint of its values; else None."""
         used = [self.columns.design["term_columns"][index] for index in self.columns.order]
-        alone = [index for index, names in enumerate(used) if names == [self.exposure]]
+        alone = [index for index, names in enumerate(used) if names == [self.roles.exposure]]
         if len(alone) != 1:
             return None
         values = np.union1d(self.primary.design[:, alone[0]], self.supplement.design[:, alone[0]])
@@ -123,24 +114,21 @@ class Sources:
     def describe(self) -> dict[str, Any]:
         """What a user would want to see of the data."""
         rows = len(self.primary.rows), len(self.supplement.rows)
-        optional = {
-            "strata": self.strata,
-            "weights": self.weights,
-            "auxiliary": ", ".join(map(str, self.auxiliary)) or None,
-        }
         return {
-            "formula": self.formula,
-            "exposure": self.exposure,
+            "formula": self.roles.formula.text,
+            "exposure": self.roles.exposure,
             "confounders": ", ".join(map(str, self.confounder_levels)),
             "rows": "{:,} primary and {:,} supplementary".format(*rows),
-        } | {name: value for name, value in optional.items() if value is not None}
+        } | self.roles.describe()
 
-    def _sample(self, table: Table, outcome: str | None, weights: str | None) -> Sample:
+    def _sample(self, table: Table, weights: str | None) -> Sample:
         weight = np.ones(len(table)) if weights is None else table.positive(weights)
         matrices = self.columns.read(table)
-        return Sample(table.rows, table.binary(outcome), *matrices, weight / weight.mean())
+        outcome = table.binary(self.roles.outcome)
+        return Sample(table.rows, outcome, *matrices, weight / weight.mean())
 
-    def _require_variation(self, outcome: str | None) -> None:
+    def _require_variation(self) -> None:
+        outcome = self.roles.outcome
         if np.ptp(self.primary.outcome) == 0:
             raise ValueError(f"The outcome {outcome!r} has the same value in every row of data.")
         terms, design = self.columns.terms, self.primary.design
@@ -160,44 +148,6 @@ class Sources:
                 f"In data, the term {terms[1 + redundant.argmax()]!r} is constant, or follows from "
                 "the terms before it. Remove it from the formula."
             )
-
-
-def _check_roles(
-    formula: Formula,
-    exposure: str,
-    confounders: list[str],
-    auxiliary: list[str],
-    strata: str | None,
-    weights: str | None,
-) -> str:
-    """Refuse a column with two roles, and return the formula's spelling of the exposure."""
-    if formula.outcome is None:
-        raise ValueError(f'The formula {formula.text!r} needs an outcome, as in "y ~ x + age".')
-    spellings = {key(column): column for column in formula.columns}
-    if key(exposure) not in spellings:
-        raise ValueError(
-            f"exposure={exposure!r} is not on the right of the formula {formula.text!r}."
-        )
-    if not confounders:
-        raise ValueError("confounders must name at least one column that only the supplement has.")
-    roles = {key(column): "the formula" for column in [formula.outcome, *formula.columns]}
-    if strata is not None and strata not in formula.columns:
-        auxiliary = [*auxiliary, strata]
-    others: dict[str, list[Any]] = {
-        "confounders": confounders,
-        "auxiliary or strata": auxiliary,
-        "weights": [weights],
-    }
-    for role, columns in others.items():
-        for column in (column for column in columns if column is not None):
-            if key(column) in roles:
-                raise ValueError(
-                    f"Column {column!r} is named in {roles[key(column)]} and again in {role}. The "
-                    "formula holds the outcome, the exposure and the confounders that both tables "
-                    "have; name any other column once."
-                )
-            roles[key(column)] = role
-    return exposure if exposure in formula.columns else spellings[key(exposure)]
 
 
 def _require_same_levels(levels: Levels, supplement: Table) -> None:

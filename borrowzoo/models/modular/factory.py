@@ -12,6 +12,7 @@ from ...arguments import column_list
 from ...factory import Factory, Settings
 from ...runner import PyMCModel
 from ...samplers.cut import Cut, Draw, SecondStage
+from ...samplers.room import values_a_draw
 from .reader import CutReader
 
 if TYPE_CHECKING:
@@ -87,6 +88,10 @@ class Modular(Factory):
     def first_stage(self) -> Factory:
         """The upstream model alone."""
         return PyMCModel(self._upstream)
+
+    def values_a_draw(self) -> int:
+        """The size of both models' unobserved variables."""
+        return values_a_draw(self._upstream) + values_a_draw(self._downstream)
 
     def second_stage(self, pilot: Draw, settings: Settings) -> SecondStage:
         """The downstream model, compiled, and warmed up on one upstream draw."""

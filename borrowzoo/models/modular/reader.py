@@ -1,10 +1,8 @@
 """The summary and checks of a fit by the Cut sampler."""
 
-import re
-
 import xarray as xr
 
-from ...estimands.confounding import monte_carlo_error
+from ...estimands.cut import monte_carlo_error
 from ...reader import MIN_ESS, Finding, Reader
 
 _MAX_DIVERGENT = 0.1
@@ -26,11 +24,8 @@ class CutReader(Reader):
 
     def convergence(self) -> list[Finding]:
         findings = [
-            Finding(
-                f"In the first stage: {finding.what}",
-                re.sub(r"sampler=(.*\))", r"sampler=bz.samplers.Cut(first=\1)", finding.advice),
-            )
-            for finding in self._first_stage().convergence()
+            Finding(f"In the first stage: {finding.what}", finding.advice)
+            for finding in FirstStageReader(self).convergence()
         ]
         checks = self.fit["second_stage"]
         if failed := int((~checks["converged"]).sum()):
@@ -67,11 +62,25 @@ class CutReader(Reader):
     def why_not_comparable(self) -> str:
         return "A cut fit is not a joint posterior, so leave-one-out weights do not apply to it."
 
-    def _first_stage(self) -> Reader:
-        stats = self.fit["sample_stats"].to_dataset()
+    def cautious_sampler(self) -> str:
+        return f"bz.samplers.Cut(first=bz.samplers.{self.first_sampler()}(target_accept=0.99))"
+
+    def first_sampler(self) -> str:
+        """The name of the NUTS that suits the first stage."""
+        return "NUTS"
+
+
+class FirstStageReader(Reader):
+    """Reads every upstream draw of a cut, as if that were a fit of its own."""
+
+    def __init__(self, cut: CutReader) -> None:
+        stats = cut.fit["sample_stats"].to_dataset()
         if "first_stage_diverging" in stats:
             stats = stats.rename(first_stage_diverging="diverging")
-        groups = {"posterior": self.fit["first_stage"].to_dataset(), "sample_stats": stats}
+        groups = {"posterior": cut.fit["first_stage"].to_dataset(), "sample_stats": stats}
         tree = xr.DataTree.from_dict(groups)
-        tree.attrs = self.fit.attrs
-        return Reader(tree)
+        tree.attrs, self.cut = cut.fit.attrs, cut
+        super().__init__(tree)
+
+    def cautious_sampler(self) -> str:
+        return self.cut.cautious_sampler()

@@ -38,6 +38,12 @@ class MixedModel:
         return len(self.pattern.starts) - 2
 
     @property
+    def working_bytes(self) -> int:
+        """More than the pilot and the chains take, besides the draws."""
+        by_row = len(self.offset) * (self.design.shape[1] + self.slopes.shape[1] + 3)
+        return 8 * (5 * by_row + 20 * len(self.pattern.rows) + 10 * len(self.guesses) ** 2)
+
+    @property
     def is_gaussian(self) -> bool:
         """Whether the effects and coefficients are exactly normal given the variances."""
         heavy_tailed = self.coefficient_priors[:, 0] == densities.STUDENT_T

@@ -10,16 +10,16 @@ import numba
 import numpy as np
 import xarray as xr
 
-from ...arguments import number_between
-from ...factory import Sampler, Settings
+from ...factory import Settings
 from ...kernels.pooling.posteriors import integrated, recover, whitened
-from ...memory import require_memory
-from ..nuts import run_nuts
+from ..nuts import AdaptiveNUTS, run_nuts
+from ..room import require_room_for_draws
 from .mixed_model import MixedDraws, MixedModel
 from .pilot import Pilot, run_pilot
 
 # With fewer numbers than this to work through in a gradient, threads only queue for the GIL.
 WORK_FOR_THREADS = 2000
+_COPIES_OF_DRAWS = 3.5  # of the effects, as they are turned into what is reported
 
 
 @runtime_checkable
@@ -33,17 +33,18 @@ class Mixed(Protocol):
         """The posterior under the model's own names."""
 
 
-class _MixedNUTS(Sampler):
+class _MixedNUTS(AdaptiveNUTS):
     def __init__(self, target_accept: float = 0.9) -> None:
-        self.target_accept = number_between("target_accept", target_accept, 0.1, 0.9999)
+        super().__init__(target_accept)
 
     def run(self, factory: object, settings: Settings) -> xr.DataTree:
         if not isinstance(factory, Mixed):
             raise TypeError(f"{type(self).__name__} samples only a PartialPooling model.")
         model = factory.mixed_model()
         shape = settings.chains, settings.draws
-        what = f"The draws of {model.unknowns:,} effects and coefficients"
-        require_memory(3 * 8 * math.prod(shape) * model.unknowns, what, "Ask for fewer draws.")
+        recovered = _COPIES_OF_DRAWS * 8 * math.prod(shape) * model.unknowns
+        size = self._dimensions(model)
+        require_room_for_draws(settings, size, besides=recovered + model.working_bytes)
         pilot = run_pilot(model)
         positions, unknowns, stats = self._explore(model, pilot, settings)
         values, factors = recover(
@@ -64,6 +65,10 @@ class _MixedNUTS(Sampler):
         return xr.DataTree.from_dict({name: group for name, group in groups.items() if group})
 
     @abstractmethod
+    def _dimensions(self, model: MixedModel) -> int:
+        """The length of the positions that NUTS explores."""
+
+    @abstractmethod
     def _explore(
         self, model: MixedModel, pilot: Pilot, settings: Settings
     ) -> tuple[np.ndarray, np.ndarray, xr.Dataset]:
@@ -74,23 +79,21 @@ class _MixedNUTS(Sampler):
     ) -> tuple[np.ndarray, xr.Dataset]:
         if work < WORK_FOR_THREADS:
             settings = replace(settings, cores=1)
-        start = np.zeros(size)
         # Finding the arguments' types anew at each call would cost more than a small gradient.
-        compiled = kernel.compile(tuple(map(numba.typeof, (*arguments, start))))
+        compiled = kernel.compile(tuple(map(numba.typeof, (*arguments, np.zeros(size)))))
         density = partial(compiled, *arguments)
-        return run_nuts(lambda: density, start, settings, 2.0, target_accept=self.target_accept)
+        return run_nuts(lambda: density, np.zeros(size), settings, self.target_accept)
 
 
 class IntegratedNUTS(_MixedNUTS):
     """For a Gaussian outcome: NUTS on the variances alone, then exact draws of everything else.
 
     The coefficients and group effects are integrated out, so there is no funnel, and a gradient's
-    cost follows the number of groups, not of rows.
-
-    Parameters
-    ----------
-    target_accept : float
+    cost follows the number of groups, not of rows. `target_accept` is as in `NUTS`.
     """
+
+    def _dimensions(self, model: MixedModel) -> int:
+        return len(model.guesses)
 
     def _explore(
         self, model: MixedModel, pilot: Pilot, settings: Settings
@@ -103,10 +106,8 @@ class IntegratedNUTS(_MixedNUTS):
         shape, free = (settings.chains, settings.draws), len(model.guesses)
         positions, stats = np.empty((*shape, 0)), xr.Dataset()
         if free:
-            arguments, work = (
-                (pilot.gaussian, model.variances, pilot.chart),
-                len(model.pattern.rows),
-            )
+            arguments = pilot.gaussian, model.variances, pilot.chart
+            work = len(model.pattern.rows)
             positions, stats = self._nuts(integrated, arguments, free, work, settings)
         return positions, settings.rng.standard_normal((*shape, model.unknowns)), stats
 
@@ -116,16 +117,16 @@ class WhitenedNUTS(_MixedNUTS):
 
     Effects and coefficients are standardised by their approximate mean and covariance given the
     variances. That centres large groups and not small ones. The posterior sampled is the exact one.
-
-    Parameters
-    ----------
-    target_accept : float
+    `target_accept` is as in `NUTS`.
     """
+
+    def _dimensions(self, model: MixedModel) -> int:
+        return len(model.guesses) + model.unknowns
 
     def _explore(
         self, model: MixedModel, pilot: Pilot, settings: Settings
     ) -> tuple[np.ndarray, np.ndarray, xr.Dataset]:
         free, work = len(model.guesses), len(model.pattern.rows) + len(model.offset)
         arguments = pilot.gaussian, model.variances, pilot.chart, pilot.predictor, model.outcome
-        positions, stats = self._nuts(whitened, arguments, free + model.unknowns, work, settings)
+        positions, stats = self._nuts(whitened, arguments, self._dimensions(model), work, settings)
         return positions[..., :free].copy(), positions[..., free:].copy(), stats
