@@ -52,6 +52,24 @@ def test_whitened_gradient(family):
     assert_gradient(partial(posteriors.whitened, *arguments), position)
 
 
+def test_the_factor_and_its_gradient_with_more_effects_than_a_panel():
+    rng, effects, tail = np.random.default_rng(0), 300, 6
+    columns = np.column_stack([np.arange(900) % 290, 290 + rng.integers(10, size=900)])
+    pattern = sparsity.find_pattern(columns, effects, tail, np.inf)
+    parts = rng.normal(size=columns.shape), rng.normal(size=(900, tail)), np.ones(900)
+    values = sparsity.cross_products(pattern, columns, *parts)
+    values[pattern.starts[:-1]] += 1
+    rows, across = pattern.rows, np.repeat(np.arange(effects + tail), np.diff(pattern.starts))
+    dense = np.zeros((effects + tail, effects + tail))
+    dense[rows, across] = dense[across, rows] = values
+    log_determinant = cholesky.factorise(pattern, values)
+    assert log_determinant == pytest.approx(np.linalg.slogdet(dense[:-1, :-1])[1] / 2)
+    gradient, inverse = np.zeros(len(values)), np.pad(np.linalg.inv(dense[:-1, :-1]), (0, 1))
+    cholesky.pull_back(pattern, values, gradient)
+    expected = -inverse[rows, across] * np.where(rows == across, 0.5, 1)
+    np.testing.assert_allclose(gradient, expected, atol=1e-12)
+
+
 def test_integrated_density_is_the_dense_marginal_likelihood_times_the_prior():
     data, rng = table(), np.random.default_rng(1)
     priors = {"beta": Normal(0.5, 2), "sd_g": HalfNormal(1), "sd_h": HalfNormal(1)}

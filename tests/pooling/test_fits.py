@@ -9,8 +9,11 @@ import pytest
 from scipy import special, stats
 
 import borrowzoo as bz
-from borrowzoo.kernels.pooling.left_out import integrate_group
-from borrowzoo.kernels.pooling.likelihoods import STUDENT_T, make_outcome
+from borrowzoo.kernels.pooling.groups import Group
+from borrowzoo.kernels.pooling.left_out import Integrand
+from borrowzoo.kernels.pooling.likelihoods import STUDENT_T
+from borrowzoo.kernels.pooling.quadrature import choose_rule
+from borrowzoo.kernels.pooling.sparsity import find_pattern
 from borrowzoo.priors import LKJ, HalfNormal, Normal
 from borrowzoo.reader import Reader
 from tests.pooling.hierarchies import HIERARCHIES, default_fit, quick_fit
@@ -77,6 +80,49 @@ def test_a_left_out_group_takes_its_nested_effects_and_keeps_crossed_ones():
     np.testing.assert_allclose(left_out(fit, "region"), expected)
 
 
+def test_an_unpooled_left_out_group_has_its_priors_marginal_density():
+    priors = {"effect_g[Intercept]": Normal(0, 2), "effect_g[x]": Normal(0, 3)}
+    factory = model("gaussian", "x + (x | g)", pooling="none", priors=priors)
+    fit = quick_fit(factory, draws=4, tune=20, chains=1)
+    draw = last_draw(fit)
+    residuals = DATA.gaussian - FIXED @ (draw["beta"].values - draw["shift_g"].values)
+    covariance = FIXED * [4, 9] @ FIXED.T + float(draw["sigma"]) ** 2 * np.eye(len(DATA))
+    expected = [
+        stats.multivariate_normal(cov=covariance[np.ix_(rows, rows)]).logpdf(residuals[rows])
+        for rows in DATA.groupby("g").indices.values()
+    ]
+    np.testing.assert_allclose(left_out(fit, "g"), expected)
+
+
+def test_a_slopes_distant_origin_changes_no_left_out_score():
+    moved = DATA.assign(x=DATA.x + 1e5)
+    fit = quick_fit(model("gaussian", "x + (x | g)", moved), draws=4, tune=60, chains=1)
+    draw, back = last_draw(fit), np.array([[1, 1e5], [0, 1]])
+    residuals = DATA.gaussian - FIXED @ back @ draw["beta"].values
+    covariance = FIXED @ (back @ covariance_of(draw) @ back.T) @ FIXED.T
+    covariance += float(draw["sigma"]) ** 2 * np.eye(len(DATA))
+    expected = [
+        stats.multivariate_normal(cov=covariance[np.ix_(rows, rows)]).logpdf(residuals[rows])
+        for rows in DATA.groupby("g").indices.values()
+    ]
+    np.testing.assert_allclose(left_out(fit, "g"), expected, atol=0.01)
+
+
+def test_the_size_of_blocks_changes_no_answer(monkeypatch):
+    fit = tiny_fit("binomial", "x + (x | g) + (1 | h)").drop_nodes("log_likelihood")
+
+    def answers():
+        by_group = Reader.of(fit).group_log_likelihood("g")
+        return bz.predict(fit), bz.log_likelihood(fit)["log_likelihood/outcome"], by_group
+
+    whole = answers()
+    monkeypatch.setattr(Reader, "rows_at_once", 5)
+    for name in ["reader._VALUES_AT_ONCE", "left_out._VALUES_AT_ONCE", "left_out._LEAST_DRAWS"]:
+        monkeypatch.setattr(f"borrowzoo.models.pooling.{name}", 3)
+    for found, expected, tolerance in zip(answers(), whole, [1e-12, 1e-12, 1e-3]):
+        np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance)
+
+
 def test_many_nested_effects_of_a_count_outcome_match_nested_sums():
     fit = tiny_fit("poisson", "1 + (1 | region) + (1 | g)")
     draw, axis = last_draw(fit), np.linspace(-7, 7, 141)
@@ -92,7 +138,7 @@ def test_many_nested_effects_of_a_count_outcome_match_nested_sums():
     np.testing.assert_allclose(left_out(fit, "region"), expected, atol=0.05)
 
 
-@pytest.mark.parametrize("family", ["bernoulli", "poisson"])
+@pytest.mark.parametrize("family", [family for family in OPTIONS if family != "binomial"])
 def test_large_left_out_groups_match_a_fine_grid(family):
     data, axis = table(rows=400), np.linspace(-7, 7, 2001)
     fit = quick_fit(model(family, "1 + (1 | g)", data), draws=4, tune=60, chains=1)
@@ -125,9 +171,11 @@ def test_student_t_groups_that_are_precise_distant_or_split(y, se, sd, nu):
     y, axis, one = np.array(y, float), np.linspace(-8, 8, 32001), np.ones(1)
     rows = -(nu + 1) / 2 * np.log1p(((y - sd * axis[:, None]) / se) ** 2 / nu)
     expected = special.logsumexp(rows.sum(axis=1) + special.log_softmax(-0.5 * axis**2))
-    outcome, ones = make_outcome(STUDENT_T, y, np.full(len(y), se)), np.ones((len(y), 1))
-    design = np.zeros((1, len(y))), 0 * ones.astype(int), ones, np.full((1, 1, 1), float(sd))
-    assert integrate_group(outcome, *design, one, nu * one)[0] == pytest.approx(expected, abs=0.05)
+    ones, columns = np.ones((len(y), 1)), np.zeros((len(y), 1), int)
+    group = Group(STUDENT_T, y, se * ones[:, 0], columns, ones, 0 * ones, one, nu * one)
+    integrand = Integrand(group, find_pattern(columns, 1, 1, np.inf), np.c_[[sd**-2.0, 0, 0]])
+    found = integrand.log_integral(choose_rule(STUDENT_T, y, group.size, nu, 1))
+    assert found[0] == pytest.approx(expected, abs=0.05)
 
 
 def test_a_missing_value_code_does_not_upset_a_student_t_fit():
@@ -152,6 +200,23 @@ def test_cbind_of_a_difference_predicts_counts_without_the_outcome():
     np.testing.assert_allclose(bz.predict(fit, DATA[["x", "n"]]), bz.predict(fit))
     with pytest.raises(ValueError, match=r"'n'.*number of trials"):
         bz.predict(fit, DATA[["x"]], "outcome")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_binomial_mean_is_never_silently_a_rate():
+    data = DATA.rename(columns={"n": "patients"})
+    fit = quick_fit(model("binomial", "x", data, trials="patients"), draws=4, tune=20)
+    counts, rates = bz.predict(fit), bz.predict(fit, data.assign(patients=1))
+    np.testing.assert_allclose(counts, rates * data["patients"].values)
+    np.testing.assert_allclose(
+        bz.predict(fit, data.rename(columns={"patients": " Patients"})), counts
+    )
+    for slip in ["patient", "pateints", "n_patients"]:
+        with pytest.raises(ValueError, match=f"no column 'patients'.*It has '{slip}'"):
+            bz.predict(fit, data.rename(columns={"patients": slip}))
+    with pytest.warns(UserWarning, match="no column 'patients'.*are rates") as caught:
+        np.testing.assert_allclose(bz.predict(fit, data[["x", "g"]]), rates)
+    assert caught[0].filename == __file__
 
 
 def test_under_complete_pooling_a_group_scores_the_sum_of_its_rows():

@@ -1,155 +1,121 @@
-"""The likelihood of a group's rows with its own effects integrated out, by adaptive quadrature."""
+"""The likelihood of a group's rows with its own effects integrated out, by adaptive quadrature.
+
+All draws are integrated at once, along the last axis of every array.
+"""
 
 import math
-from functools import cache
 
 import numpy as np
 
-from ..jit import kernel
-from .cholesky import colour, factorise
-from .likelihoods import GAUSSIAN, STUDENT_T, Outcome, row_terms
-from .quadrature import Rule, choose_rule
-from .sparsity import Pattern, find_pattern
+from ..elementary import exp, log, log_expit, vectorised
+from .groups import Group, odds_against, sum_rows
+from .likelihoods import GAUSSIAN, STUDENT_T
+from .quadrature import Rule
+from .sparsity import Pattern
+from .stacks import factorise, solve, squared_distance
+
+_MOST_STEPS, _MOST_HALVINGS = 200, 60
+_SETTLED = 0.01  # the squared length of a step, in the integrand's SDs
+_ROUNDING = 1e-6
 
 
-def integrate_group(
-    outcome: Outcome,
-    eta: np.ndarray,
-    columns: np.ndarray,
-    slopes: np.ndarray,
-    factors: np.ndarray,
-    scale: np.ndarray,
-    shape: np.ndarray,
-) -> np.ndarray:
-    """For each draw, the log of the mean over standard normal v of exp(the sum of `row_terms`).
+class Integrand:
+    """exp(the sum of a group's `row_terms`), times the centred normal density of its effects.
 
-    Row i's predictor is eta[draw, i] + slopes[i] @ factors[draw] @ v[columns[i]].
+    `precision` holds that normal's, as (entry, draw) values of `pattern`. Every density here is
+    relative to (2π)^(-effects / 2).
     """
-    size = int(columns.max(initial=-1)) + 1
-    pattern, rule = _dense_pattern(size), choose_rule(outcome, size)
-    return _integrate(outcome, eta, columns, slopes, factors, scale, shape, pattern, rule)
 
+    def __init__(self, group: Group, pattern: Pattern, precision: np.ndarray) -> None:
+        self.group, self.pattern, self.precision = group, pattern, precision
+        self.odds, self.prior = odds_against(group), precision.copy()
+        self.prior_root = factorise(pattern, self.prior)
+        self.zero = np.zeros((1, len(pattern.starts) - 2))
 
-@cache
-def _dense_pattern(size: int) -> Pattern | None:
-    return find_pattern(np.empty((0, 0), int), 0, size + 1, np.inf)
-
-
-@kernel
-def _integrate(
-    outcome: Outcome,
-    eta: np.ndarray,
-    columns: np.ndarray,
-    slopes: np.ndarray,
-    factors: np.ndarray,
-    scale: np.ndarray,
-    shape: np.ndarray,
-    pattern: Pattern,
-    rule: Rule,
-) -> np.ndarray:
-    size, width = rule.nodes.shape[1], slopes.shape[1]
-    result, loadings, zero = np.empty(len(eta)), np.empty(slopes.shape), np.zeros(size)
-    curvature, mode = np.empty(len(pattern.rows)), np.zeros(size)
-    for draw in range(len(eta)):
-        for i in range(len(slopes)):
-            for b in range(width):
-                loadings[i, b] = 0.0
-                for a in range(b, width):
-                    loadings[i, b] += slopes[i, a] * factors[draw, a, b]
-        data = (outcome.y, outcome.size, eta[draw], columns, loadings, scale[draw], shape[draw])
-        rows, step = (outcome.family, data), zero
-        if outcome.family == STUDENT_T:  # its tails are too flat to lead a search to the data
-            _expand((np.int64(GAUSSIAN), data), zero, zero, pattern, curvature)
-            factorise(pattern, curvature)
-            mode[:], step = 0.0, colour(pattern, curvature, zero)
-        best, log_root = _climb(rows, mode, step, pattern, curvature)
+    def log_integral(self, rule: Rule) -> np.ndarray:
+        """One value a draw."""
+        origin = np.zeros((*self.zero.shape, len(self.group.scale)))
+        if self.group.family == GAUSSIAN or not self.zero.size:
+            height, factor, log_root = self._expand(self.group, origin)
+            return height - 0.5 * factor[-1] - log_root
+        if self.group.family == STUDENT_T:  # its tails are too flat to lead a search to the data
+            factor = self._expand(self.group._replace(family=GAUSSIAN), origin)[1]
+            origin = solve(self.pattern, factor, self.zero)
+        factor, log_root = self._climb(origin)
+        points = solve(self.pattern, factor, rule.nodes)
         if len(rule.prior_nodes):
-            result[draw] = _sample_mixture(rows, mode, pattern, curvature, log_root, rule)
-            continue
-        total = -np.inf if len(rule.nodes) else best - 0.5 * curvature[-1]
-        for node in range(len(rule.nodes)):
-            step = colour(pattern, curvature, rule.nodes[node])
-            height = _expand(rows, mode, step, pattern, curvature[:0])
-            total = np.logaddexp(total, rule.log_weights[node] + height)
-        result[draw] = total - log_root
-        if not math.isfinite(result[draw]):
-            mode[:] = 0.0
-    return result
+            return self._sample_mixture(points, factor, log_root, rule)
+        heights = self._likelihood(points) + self._log_prior(points)
+        return _log_sum(heights + rule.log_weights[:, None]) - log_root
+
+    def _likelihood(self, points: np.ndarray) -> np.ndarray:
+        return sum_rows(self.group, self.odds, points, self.pattern, self.precision[:0])
+
+    def _log_prior(self, points: np.ndarray) -> np.ndarray:
+        return self.prior_root - 0.5 * squared_distance(self.pattern, self.prior, points)
+
+    def _expand(self, group: Group, at: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The log-integrand, the factor of its Newton system, and that one's log-determinant."""
+        system = self.precision.copy()
+        height = sum_rows(group, self.odds, at, self.pattern, system) + self._log_prior(at)
+        return height[0], system, factorise(self.pattern, system)
+
+    def _climb(self, mode: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The factor near the mode, by Newton steps. One that loses ground is halved."""
+        best, factor, log_root = self._expand(self.group, mode)
+        for _ in range(_MOST_STEPS):
+            if not (squared_distance(self.pattern, factor, mode) > _SETTLED).any():
+                break
+            step = solve(self.pattern, factor, self.zero) - mode
+            for _ in range(_MOST_HALVINGS):
+                with np.errstate(all="ignore"):  # a step may be far too long
+                    height, factor, log_root = self._expand(self.group, mode + step)
+                if not (worse := height < best - _ROUNDING).any():
+                    break
+                step[..., worse] /= 2
+            mode, best = mode + step, height
+        return factor, log_root
+
+    def _sample_mixture(
+        self, about_mode: np.ndarray, factor: np.ndarray, log_root: np.ndarray, rule: Rule
+    ) -> np.ndarray:
+        """Importance sampling from an even mixture of a t about the mode, and the prior."""
+        points = np.vstack([about_mode, solve(self.pattern, self.prior, rule.prior_nodes)])
+        ratios = _mixture_over_prior(
+            squared_distance(self.pattern, factor, points),
+            log_root,
+            points.shape[1],
+            self._log_prior(points),
+        )
+        return _log_sum(self._likelihood(points) - ratios) - math.log(len(rule.nodes))
 
 
-@kernel
-def _climb(
-    rows: tuple, mode: np.ndarray, step: np.ndarray, pattern: Pattern, curvature: np.ndarray
-) -> tuple[float, float]:
-    """Move `mode` by `step`, then by Newton steps, halving any that loses ground.
-
-    Leaves the factor in `curvature`, and returns the height and the factor's log-determinant.
-    """
-    best, log_root = -np.inf, 0.0
-    for _ in range(200):
-        height = _expand(rows, mode, step, pattern, curvature)
-        if not height >= best:
-            step = 0.5 * step
-            continue
-        best = height
-        for j in range(len(mode)):
-            mode[j] += step[j]
-        log_root = factorise(pattern, curvature)
-        if -curvature[-1] < 0.01 or rows[0] == GAUSSIAN:
-            break
-        step = colour(pattern, curvature, np.zeros(len(mode)))
-    return best, log_root
-
-
-@kernel
-def _sample_mixture(
-    rows: tuple, mode: np.ndarray, pattern: Pattern, factor: np.ndarray, log_root: float, rule: Rule
-) -> float:
-    """The log-integral by importance sampling; densities are relative to (2π)^(-size / 2)."""
-    size, count, total = len(mode), len(rule.nodes), -np.inf
+@vectorised
+def _mixture_over_prior(
+    distances: np.ndarray, log_root: np.ndarray, size: int, log_prior: np.ndarray
+) -> np.ndarray:
+    """Overwrite squared `distances` from the mode with log(1 + the t's density / the prior's)."""
     freedom, power = size + 1, size + 0.5
-    peak = log_root + math.lgamma(power) - math.lgamma(freedom / 2)
-    peak -= size / 2 * math.log(freedom / 2)
-    for node in range(2 * count):
-        step = colour(pattern, factor, rule.nodes[node % count])
-        if node >= count:
-            for j in range(size):
-                step[j] = rule.prior_nodes[node - count, j] - mode[j]
-        from_mode = from_zero = 0.0
-        for j in range(size):
-            white = 0.0
-            for entry in range(pattern.starts[j], pattern.starts[j + 1]):
-                white += factor[entry] * step[pattern.rows[entry]]
-            from_mode, from_zero = from_mode + white**2, from_zero + (mode[j] + step[j]) ** 2
-        proposal = np.logaddexp(peak - power * math.log1p(from_mode / freedom), -0.5 * from_zero)
-        total = np.logaddexp(total, _expand(rows, mode, step, pattern, factor[:0]) - proposal)
-    return total - math.log(count)
+    peak = math.lgamma(power) - math.lgamma(freedom / 2) - size / 2 * math.log(freedom / 2)
+    for point in range(len(distances)):
+        row, prior = distances[point], log_prior[point]
+        for d in range(len(row)):
+            row[d] = peak + log_root[d] - power * log(1 + row[d] / freedom) - prior[d]
+        for d in range(len(row)):
+            row[d] = -log_expit(-row[d])
+    return distances
 
 
-@kernel
-def _expand(
-    rows: tuple, start: np.ndarray, step: np.ndarray, pattern: Pattern, curvature: np.ndarray
-) -> float:
-    """The log-integrand at start + step; `curvature`, unless empty, gets its Newton system."""
-    family, (y, size, eta, columns, loadings, scale, shape) = rows
-    starts, height, wanted = pattern.starts, 0.0, len(curvature) > 0
-    curvature[:] = 0.0
-    for j in range(len(start)):
-        height -= 0.5 * (start[j] + step[j]) ** 2
-        if wanted:
-            curvature[starts[j]], curvature[starts[j + 1] - 1] = 1.0, -start[j] - step[j]
-    for i in range(len(eta)):
-        predictor = eta[i]
-        for a in range(columns.shape[1]):
-            predictor += loadings[i, a] * (start[columns[i, a]] + step[columns[i, a]])
-        value, score, information, _, _ = row_terms(family, y[i], size[i], predictor, scale, shape)
-        height += value
-        if family == STUDENT_T and wanted:  # the EM weight, which a distant row has little of
-            information = (shape + 1) / (shape * (scale * size[i]) ** 2 + (y[i] - predictor) ** 2)
-        for a in range(columns.shape[1] if wanted else 0):
-            j = columns[i, a]
-            curvature[starts[j + 1] - 1] += score * loadings[i, a]
-            for b in range(a, columns.shape[1]):
-                entry = starts[j] + columns[i, b] - j
-                curvature[entry] += information * loadings[i, a] * loadings[i, b]
-    return height
+@vectorised
+def _log_sum(heights: np.ndarray) -> np.ndarray:
+    """log Σ exp, over the first axis."""
+    top, total = heights[0].copy(), np.zeros(heights.shape[1])
+    for point in range(len(heights)):
+        for d in range(len(top)):
+            top[d] = heights[point, d] if heights[point, d] > top[d] else top[d]
+    for point in range(len(heights)):
+        for d in range(len(top)):
+            total[d] += exp(heights[point, d] - top[d])
+    for d in range(len(top)):
+        top[d] += log(total[d])
+    return top

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..densities import LOG_ROOT_TWO_PI
+from ..elementary import exp, inlined, log, vectorised
 from ..jit import kernel
-from .cholesky import REORDER
 
 GAUSSIAN, STUDENT_T, BERNOULLI, BINOMIAL, POISSON, NEGATIVE_BINOMIAL = range(6)
 
@@ -37,7 +37,13 @@ def make_outcome(family: int, y: np.ndarray, size: np.ndarray) -> Outcome:
     return Outcome(family, y, size, distinct, counts, which)
 
 
-@kernel(inline="always")
+@inlined
+def _log1p(x: float) -> float:
+    """The second term restores what rounding took from a small x."""
+    return log(1 + x) + (x - (1 + x - 1)) / (1 + x)
+
+
+@inlined
 def row_terms(
     family: int, y: float, size: float, eta: float, scale: float, shape: float
 ) -> tuple[float, float, float, float, float]:
@@ -47,7 +53,7 @@ def row_terms(
         r = (y - eta) * precision
         if family == GAUSSIAN:
             return -0.5 * r * r, r * precision, precision**2, r * r / scale, 0.0
-        weight, spread = (shape + 1) / (shape + r * r), math.log1p(r * r / shape)
+        weight, spread = (shape + 1) / (shape + r * r), _log1p(r * r / shape)
         return (
             -0.5 * (shape + 1) * spread,
             weight * r * precision,
@@ -56,12 +62,12 @@ def row_terms(
             0.5 * (weight * r * r / shape - spread),
         )
     if family == POISSON:
-        mean = np.exp(eta)
+        mean = exp(eta)
         return y * eta - mean, y - mean, mean, 0.0, 0.0
     if family == NEGATIVE_BINOMIAL:  # y successes before `shape` failures
-        eta, size = eta - math.log(shape), y + shape
-    odds = np.exp(-abs(eta))
-    softplus, larger = max(eta, 0.0) + math.log1p(odds), 1 / (1 + odds)
+        eta, size = eta - log(shape), y + shape
+    odds = exp(-abs(eta))
+    softplus, larger = (eta if eta > 0 else 0.0) + _log1p(odds), 1 / (1 + odds)
     score = y - size * (larger if eta > 0 else odds * larger)
     of_shape = -softplus - score / shape if family == NEGATIVE_BINOMIAL else 0.0
     return y * eta - size * softplus, score, size * odds * larger**2, 0.0, of_shape
@@ -83,7 +89,7 @@ def normaliser(family: int, y: float, scale: float, shape: float) -> tuple[float
     return 0.0, 0.0, 0.0
 
 
-@kernel
+@vectorised
 def total_and_scores(
     outcome: Outcome, eta: np.ndarray, scale: float, shape: float
 ) -> tuple[float, float, float]:
@@ -123,55 +129,52 @@ def scores_and_information(
 def normalisers(
     outcome: Outcome, scale: np.ndarray, shape: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's constant, and the (draw, distinct) values of `normaliser`."""
+    """Each row's constant, and the (distinct, draw) values of `normaliser`."""
     family, y, size = outcome.family, outcome.y, outcome.size
-    constants, shared = np.empty(len(y)), np.empty((len(scale), len(outcome.distinct)))
+    constants, shared = np.empty(len(y)), np.empty((len(outcome.distinct), len(scale)))
     for i in range(len(y)):
         constants[i] = -math.log(size[i]) if family <= STUDENT_T else -math.lgamma(y[i] + 1)
         if family == BINOMIAL:
             constants[i] += math.lgamma(size[i] + 1) - math.lgamma(size[i] - y[i] + 1)
-    for draw in range(len(scale)):
-        for j, value in enumerate(outcome.distinct):
-            shared[draw, j] = normaliser(family, value, scale[draw], shape[draw])[0]
+    for j, value in enumerate(outcome.distinct):
+        for draw in range(len(scale)):
+            shared[j, draw] = normaliser(family, value, scale[draw], shape[draw])[0]
     return constants, shared
 
 
-@kernel
+@vectorised
 def to_log_likelihood(
-    outcome: Outcome, eta: np.ndarray, scale: np.ndarray, shape: np.ndarray
+    outcome: Outcome,
+    first: int,
+    eta: np.ndarray,
+    scale: np.ndarray,
+    shape: np.ndarray,
+    normalised: tuple[np.ndarray, np.ndarray],
 ) -> None:
-    """Overwrite the (draw, row) `eta` with each row's whole log-likelihood."""
-    family, y, size = outcome.family, outcome.y, outcome.size
-    constants, shared = normalisers(outcome, scale, shape)
-    for draw in range(len(eta)):
-        row, own_scale, own_shape = eta[draw], scale[draw], shape[draw]
-        for i in range(len(y)):
-            value = row_terms(family, y[i], size[i], row[i], own_scale, own_shape)[0]
-            row[i] = value + constants[i] + shared[draw, outcome.which_distinct[i]]
+    """Overwrite the (row, draw) `eta`, of the rows from `first` on, with their log-likelihoods.
 
-
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(14, -1, -1))
-
-
-@kernel(fastmath=REORDER)
-def _bernoulli_total(y: np.ndarray, eta: np.ndarray) -> float:
-    """Calls no `exp` or `log` for a row, so that it vectorises; good to about 1e-13.
-
-    exp(-|η|) is a Taylor series at -|η| / 64, squared six times, and a product of 512 factors of
-    at most 2 cannot overflow before its one logarithm.
+    `normalised` is what `normalisers` gives.
     """
+    for i in range(first, first + len(eta)):
+        family, y, size, row = outcome.family, outcome.y[i], outcome.size[i], eta[i - first]
+        constant, shared = normalised[0][i], normalised[1][outcome.which_distinct[i]]
+        for d in range(len(row)):
+            row[d] = (
+                row_terms(family, y, size, row[d], scale[d], shape[d])[0] + constant + shared[d]
+            )
+
+
+@vectorised
+def _bernoulli_total(y: np.ndarray, eta: np.ndarray) -> float:
+    """A product of 512 factors of at most 2 cannot overflow before its one logarithm."""
     total = 0.0
     for start in range(0, len(y), 512):
         outcomes, block, product = y[start : start + 512], eta[start : start + 512], 1.0
         for i in range(len(block)):
             x = block[i]
-            small, odds = -min(abs(x), 40.0) / 64, 0.0
-            for coefficient in _EXP_SERIES:
-                odds = odds * small + coefficient
-            for _ in range(6):
-                odds *= odds
+            odds = exp(-abs(x))
             product *= 1 + odds
-            total += outcomes[i] * x - max(x, 0.0)
+            total += outcomes[i] * x - (x if x > 0 else 0.0)
             block[i] = outcomes[i] - (1.0 if x > 0 else odds) / (1 + odds)
         total -= math.log(product)
     return total

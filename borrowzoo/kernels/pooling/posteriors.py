@@ -16,10 +16,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..densities import log_density
+from ..elementary import vectorised
 from ..jit import kernel
-from .cholesky import REORDER, colour, factorise, pull_back, pull_back_colour
+from .cholesky import colour, factorise, pull_back, pull_back_colour
 from .likelihoods import Outcome, total_and_scores
+from .predictor import Predictor, coefficient_prior, linear_predictor, pull_back_predictor
 from .sparsity import Pattern
 from .variances import (
     Chart,
@@ -40,21 +41,6 @@ class Gaussian(NamedTuple):
     data: np.ndarray
     prior: np.ndarray
     rows: int
-
-
-class Predictor(NamedTuple):
-    """η = offset + design'v + the rows' group effects, where v is the tail of the unknowns.
-
-    The coefficients, on which `priors` are, equal origin + basis @ v. Rows are the last axis.
-    """
-
-    offset: np.ndarray
-    design: np.ndarray
-    columns: np.ndarray
-    slopes: np.ndarray
-    origin: np.ndarray
-    basis: np.ndarray
-    priors: np.ndarray
 
 
 @kernel
@@ -93,8 +79,8 @@ def whitened(
     eta = linear_predictor(predictor, unknowns)
     scale, shape = values[variances.scale], values[variances.shape]
     fit, of_scale, of_shape = total_and_scores(outcome, eta, scale, shape)
-    of_unknowns = _pull_back_predictor(predictor, eta, len(unknowns))
-    log_prior += _coefficient_prior(predictor, unknowns, of_unknowns)
+    of_unknowns = pull_back_predictor(predictor, eta, len(unknowns))
+    log_prior += coefficient_prior(predictor, unknowns, of_unknowns)
     log_prior += _effect_prior(variances, values, unknowns, of_unknowns)
 
     of_factor = pull_back_colour(gaussian.pattern, factor, unknowns, of_unknowns)
@@ -151,7 +137,7 @@ def factorise_at(
     return factor, log_root - factorise(gaussian.pattern, factor)
 
 
-@kernel(fastmath=REORDER)
+@vectorised
 def _pull_back_to_values(
     gaussian: Gaussian,
     variances: Variances,
@@ -183,52 +169,6 @@ def _pull_back_to_values(
                 scatter[a, b] = scatter[b, a] = total
         pull_back_precision(values, variances.slots[g], levels, scatter, of_values)
     return of_values
-
-
-@kernel(fastmath=REORDER)
-def linear_predictor(predictor: Predictor, unknowns: np.ndarray) -> np.ndarray:
-    """η for each row, from `colour`'s solution."""
-    eta, first = predictor.offset.copy(), len(unknowns) - 1 - len(predictor.design)
-    for term in range(len(predictor.design)):
-        column, coefficient = predictor.design[term], unknowns[first + term]
-        for i in range(len(eta)):
-            eta[i] += coefficient * column[i]
-    for k in range(len(predictor.columns)):
-        columns, slopes = predictor.columns[k], predictor.slopes[k]
-        for i in range(len(eta)):
-            eta[i] += slopes[i] * unknowns[columns[i]]
-    return eta
-
-
-@kernel(fastmath=REORDER)
-def _pull_back_predictor(predictor: Predictor, scores: np.ndarray, size: int) -> np.ndarray:
-    gradient, first = np.zeros(size), size - 1 - len(predictor.design)
-    for term in range(len(predictor.design)):
-        column, total = predictor.design[term], 0.0
-        for i in range(len(scores)):
-            total += scores[i] * column[i]
-        gradient[first + term] = total
-    for k in range(len(predictor.columns)):
-        columns, slopes = predictor.columns[k], predictor.slopes[k]
-        for i in range(len(scores)):
-            gradient[columns[i]] += slopes[i] * scores[i]
-    return gradient
-
-
-@kernel
-def _coefficient_prior(predictor: Predictor, unknowns: np.ndarray, gradient: np.ndarray) -> float:
-    """The log-prior of the coefficients; its gradient is added to `gradient`."""
-    terms = len(predictor.origin)
-    first, total = len(unknowns) - 1 - terms, 0.0
-    for term in range(terms):
-        coefficient = predictor.origin[term]
-        for j in range(terms):
-            coefficient += predictor.basis[term, j] * unknowns[first + j]
-        density, slope = log_density(predictor.priors[term], coefficient)
-        total += density
-        for j in range(terms):
-            gradient[first + j] += slope * predictor.basis[term, j]
-    return total
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .likelihoods import BERNOULLI, BINOMIAL, GAUSSIAN, POISSON, STUDENT_T, Outcome
+from .likelihoods import GAUSSIAN, NEGATIVE_BINOMIAL, POISSON, STUDENT_T
 
 HERMITE_NODES = {1: 15, 2: 9, 3: 5}
 SOBOL_NODES = 128
@@ -28,18 +28,17 @@ class Rule(NamedTuple):
     prior_nodes: np.ndarray
 
 
-def choose_rule(outcome: Outcome, size: int) -> Rule:
-    """The rule for `size` effects of a group with this outcome; empty if Laplace's is exact."""
-    if outcome.family == GAUSSIAN or size == 0:
-        return _rule(np.empty((0, size)), np.empty(0))
-    if outcome.family == STUDENT_T and len(outcome.y) < MANY_ROWS * size:
+def choose_rule(family: int, y: np.ndarray, trials: np.ndarray, shape: float, size: int) -> Rule:
+    """The rule for `size` effects of a group with the outcomes `y`, from the least `shape` up."""
+    if family == GAUSSIAN or size == 0:
+        return _hermite_rule(0, 1)
+    if family == STUDENT_T and len(y) < MANY_ROWS * size:
         return _mixture_rule(size)
     if size not in HERMITE_NODES:
         return _sobol_rule(size)
-    events = outcome.y.sum() if outcome.family in (BERNOULLI, BINOMIAL, POISSON) else 0
-    if outcome.family != POISSON:
-        events = min(events, (outcome.size - outcome.y).sum())
-    few = size == 1 and events >= MANY_EVENTS
+    # A negative binomial count is the successes before `shape` failures.
+    failures = {STUDENT_T: 0, POISSON: np.inf, NEGATIVE_BINOMIAL: shape * len(y)}
+    few = size == 1 and min(y.sum(), failures.get(family, (trials - y).sum())) >= MANY_EVENTS
     return _hermite_rule(size, FEW_NODES if few else HERMITE_NODES[size])
 
 

@@ -4,6 +4,7 @@ The matrix has a row and a column for each group effect, then for each coefficie
 response. The last two kinds are the dense *tail*. Only the lower triangle is kept, by column.
 """
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -25,10 +26,10 @@ class Pattern(NamedTuple):
 def find_pattern(columns: np.ndarray, effects: int, tail: int, most: float) -> Pattern | None:
     """The factor's pattern, or None if one factorisation takes over `most` scattered products.
 
-    `columns[i]` lists, in rising order, the effects that row i of the data touches.
+    Each row of `columns` lists, in rising order, effects that some row of the data touches.
     """
     below: list[set[int]] = [set() for _ in range(effects)]
-    for first, *others in np.unique(columns, axis=0).tolist() if effects else []:
+    for first, *others in columns.tolist() if effects else []:
         below[first].update(others)
     lists, products = [], 0
     for column, linked in enumerate(below):
@@ -38,10 +39,15 @@ def find_pattern(columns: np.ndarray, effects: int, tail: int, most: float) -> P
         products += len(ordered) * (len(ordered) + 1) // 2
         if products > most:
             return None
-        lists.append([column, *ordered, *range(effects, effects + tail)])
-    lists += [list(range(column, effects + tail)) for column in range(effects, effects + tail)]
-    starts = np.cumsum([0, *map(len, lists)]).astype(np.uint32)
-    pattern = Pattern(starts, np.concatenate(lists).astype(np.uint32), starts[:0], tail)
+        lists.append([column, *ordered])
+    own = np.array([*map(len, lists), *[0] * tail])
+    in_tail = np.append(np.full(effects, tail), np.arange(tail, 0, -1))
+    ends = np.cumsum(own + in_tail)
+    # Counting back from each column's end gives its tail; the entries before that are then filled.
+    rows = np.arange(ends[-1]) - np.repeat(ends - effects - tail, own + in_tail)
+    rows[np.repeat(ends - own - in_tail, own) + _count_up(own)] = list(chain.from_iterable(lists))
+    starts = np.append(0, ends).astype(np.uint32)
+    pattern = Pattern(starts, rows.astype(np.uint32), starts[:0], tail)
     return pattern._replace(targets=_targets(pattern, effects))
 
 

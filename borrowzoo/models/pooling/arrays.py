@@ -3,8 +3,10 @@
 import numpy as np
 import xarray as xr
 
+from ...formulas import distinct_rows
 from ...kernels.pooling.sparsity import find_pattern
 from ...kernels.pooling.variances import Variances
+from ...memory import require_memory
 from ...priors.distributions import Beta, Normal
 from ...record import draws_dataset
 from ...samplers.pooling.mixed_model import MixedDraws, MixedModel
@@ -15,6 +17,7 @@ from .specification import Specification
 # Crossed groupings fill the factor in. Past this many scattered products in one factorisation,
 # a base and so many a row, NUTS on the graph is the quicker.
 PRODUCTS_BASE, PRODUCTS_A_ROW, PRODUCTS_MOST = 500_000, 100, 20_000_000
+_BYTES_AN_EFFECT, _BYTES_AN_ENTRY = 1000, 40  # while the factor's pattern is found
 
 
 def as_mixed_model(spec: Specification) -> MixedModel | str:
@@ -27,8 +30,12 @@ def as_mixed_model(spec: Specification) -> MixedModel | str:
         groupings.append((first, len(grouping.members), len(grouping.terms)))
         first += len(grouping.members) * len(grouping.terms)
     columns, slopes = rows.effect_design([each.name for each in _elimination_order(spec)])
+    tail = rows.design.shape[1] + 1
+    what = f"The cross-products of {first:,} effects and {tail - 1:,} coefficients"
+    remedy = "Use fewer fixed terms: a category with many levels can be a group term, (1 | column)."
+    require_memory(first * (_BYTES_AN_EFFECT + _BYTES_AN_ENTRY * tail), what, remedy)
     most = min(PRODUCTS_BASE + PRODUCTS_A_ROW * len(rows.offset), PRODUCTS_MOST)
-    pattern = find_pattern(columns, first, rows.design.shape[1] + 1, most)
+    pattern = find_pattern(columns[distinct_rows(columns)[0]], first, tail, most)
     if pattern is None:
         return "its crossed groupings are too large to integrate"
     coefficient_priors = [spec.priors[name].compiled() for name in spec.coefficient_names]

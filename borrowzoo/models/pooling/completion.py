@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...estimands.pooling import PooledDraws
+from ...estimands.pooling.draws import PooledDraws
 from ...kernels.pooling.likelihoods import scores_and_information
 from ...record import draws_dataset
 from .specification import Specification
@@ -42,8 +42,8 @@ def _own_evidence(spec: Specification, draws: PooledDraws) -> dict[str, Any]:
     outcome, and stays finite for a group with no events.
     """
     rows = spec.rows
-    means = {name: draws.effects(name).mean(axis=0, keepdims=True) for name in rows.levels}
-    eta = rows.predictor(draws.beta.mean(axis=0, keepdims=True), means)[0]
+    means = {name: draws.effects(name).mean(axis=0)[..., None].copy() for name in rows.levels}
+    eta = rows.predictor(draws.beta.mean(axis=0, keepdims=True), means)[:, 0]
     scale, shape = float(np.median(draws.scale)), float(np.median(draws.shape))
     scores, weights = scores_and_information(spec.outcome, eta, scale, shape)
     arrays: dict[str, Any] = {}
@@ -60,7 +60,7 @@ def _own_evidence(spec: Specification, draws: PooledDraws) -> dict[str, Any]:
         step[known] = np.linalg.solve(information[known], totals[known, :, None])[..., 0]
         dims = grouping.dim, f"{name}_term"
         arrays[f"information_{name}"] = (*dims, f"{name}_other_term"), information
-        arrays[f"unpooled_{name}"] = dims, means[name][0] + step
+        arrays[f"unpooled_{name}"] = dims, means[name][..., 0] + step
     return arrays
 
 

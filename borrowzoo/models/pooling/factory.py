@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 from ...arguments import one_of
-from ...estimands.pooling import PooledDraws
+from ...estimands.pooling.draws import PooledDraws
 from ...factory import Factory, Sampler, Settings
+from ...formulas import require_copies
 from ...priors.base import Prior
 from ...priors.distributions import Flat, Normal
 from ...samplers.nuts import NUTS
@@ -36,7 +37,7 @@ from .specification import Specification
 if TYPE_CHECKING:
     import pymc as pm
 
-MOST_TERMS = 1000
+MOST_EFFECTS = 100
 SHOWN_COEFFICIENTS = 20
 
 
@@ -113,7 +114,7 @@ class PartialPooling(Factory):
         table = Table(data, columns, missing=missing)
         outcome = read_outcome(family, parsed, table, trials, se)
         layout = Layout.learn(parsed, table)
-        _check_size(layout, pooling)
+        _check_size(layout, len(table), pooling)
         rows, has_sigma = layout.rows(table), chosen.is_continuous and se is None
         if has_sigma:
             check_replication(layout, rows, outcome.y, pooling)
@@ -141,6 +142,7 @@ class PartialPooling(Factory):
         """The whole model, with each group effect centred as far as its data warrant."""
         from .graph import build_graph
 
+        require_copies(len(self._row_labels), self._spec.layout.width)
         return build_graph(self._spec, self._row_labels)
 
     def sampler(self) -> Sampler:
@@ -211,14 +213,16 @@ class PartialPooling(Factory):
         }
 
 
-def _check_size(layout: Layout, pooling: str) -> None:
-    terms = len(layout.fixed.terms)
-    if terms > MOST_TERMS:
-        raise ValueError(
-            f"The formula has {terms:,} fixed terms; the limit is {MOST_TERMS:,}. Write a category "
-            "with many levels as a group term, (1 | column)."
-        )
-    if not terms and (pooling == "complete" or not layout.groupings):
+def _check_size(layout: Layout, rows: int, pooling: str) -> None:
+    for grouping in layout.groupings:
+        if len(grouping.terms) > MOST_EFFECTS:
+            raise ValueError(
+                f"{len(grouping.terms):,} terms vary by {grouping.name!r}; the limit is "
+                f"{MOST_EFFECTS}. Write a category with many levels as a grouping, as in "
+                f"(1 | {grouping.name}:column)."
+            )
+    require_copies(rows, layout.width)
+    if not layout.fixed.terms and (pooling == "complete" or not layout.groupings):
         raise ValueError("The formula leaves nothing to estimate. Keep the intercept.")
 
 

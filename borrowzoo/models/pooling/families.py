@@ -83,7 +83,7 @@ FAMILIES = {
         "logit",
         None,
         lambda eta, *_: ("Bernoulli", {"logit_p": eta}),
-        _binomial,
+        lambda rng, eta, *_: rng.random(eta.shape) < _probability(eta),
     ),
     "binomial": Family(
         likelihoods.BINOMIAL,

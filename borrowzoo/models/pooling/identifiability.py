@@ -5,7 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from ...formulas import Design
-from .layout import INTERCEPT, Grouping, Layout, Rows
+from .layout import INTERCEPT, Grouping, Layout
+from .rows import Rows
 
 # A term is flagged when others explain all but this share of its variance. Adult heights, rounded
 # to whole inches and whole centimetres, leave 1/65 or less; a correlation of 0.98 leaves 1/25.

@@ -1,14 +1,15 @@
 """What a mixed formula learned from its table, and the arrays it makes of any table."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from ...formulas import Design
+from ...formulas import Design, Formula, sorted_distinct
 from ...tables import Label, Table
 from .formula import GroupTerm, MixedFormula
+from .rows import Rows
 
 INTERCEPT = "Intercept"
 # Names that the fit or ArviZ already gives to a dimension or a variable.
@@ -45,7 +46,7 @@ class Grouping:
         columns = list(group_terms[0].columns)
         name = ":".join(columns).replace("/", "_").strip(":")
         labels = [table.labels(column) for column in columns]
-        present = np.unique(np.column_stack([label.codes for label in labels]), axis=0)
+        present = sorted_distinct(np.column_stack([label.codes for label in labels]))[0].tolist()
         members = [[label.levels[code] for label, code in zip(labels, row)] for row in present]
         designs = [Design.learn(term.effects, table) for term in group_terms]
         terms: list[str] = []
@@ -94,57 +95,9 @@ class Grouping:
             known.append([position[value] for value in values])
             found.append(table.match(column, list(position), allow_new=True).codes)
         level = {codes: index for index, codes in enumerate(zip(*known))}
-        present, which = np.unique(np.column_stack(found), axis=0, return_inverse=True)
-        return np.array([level.setdefault(tuple(row), len(level)) for row in present])[which]
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A table as arrays. Each grouping has codes in `levels`, and a design in `slopes`."""
-
-    design: np.ndarray
-    offset: np.ndarray
-    levels: dict[str, np.ndarray]
-    slopes: dict[str, np.ndarray]
-
-    def predictor(self, beta: np.ndarray, effects: dict[str, np.ndarray]) -> np.ndarray:
-        """(draw, row) η from (draw, term) coefficients and (draw, level, term) effects."""
-        eta = beta @ self.design.T
-        eta += self.offset
-        step = max(1, 2**16 // len(self.offset))  # a few draws at a time stay in the cache
-        for name, effect in effects.items():
-            for term, slope in enumerate(self.slopes[name].T):
-                for start in range(0, len(eta), step):
-                    own = effect[start : start + step, :, term].take(self.levels[name], axis=1)
-                    eta[start : start + step] += own * slope
-        return eta
-
-    def effect_design(self, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's columns among the effects of these groupings, and its slopes on them.
-
-        The effects are numbered by grouping, then by the levels that occur, then by term.
-        """
-        columns, slopes = [np.empty((len(self.offset), 0), int)], [np.empty((len(self.offset), 0))]
-        first = 0
-        for name in names:
-            present, local = np.unique(self.levels[name], return_inverse=True)
-            width = self.slopes[name].shape[1]
-            columns.append(first + width * local[:, None] + np.arange(width))
-            slopes.append(self.slopes[name])
-            first += width * len(present)
-        return np.hstack(columns), np.hstack(slopes)
-
-    def is_nested(self, inner: str, outer: str) -> bool:
-        """Whether each level of one grouping lies within one level of another."""
-        parent = np.empty(self.levels[inner].max() + 1, int)
-        parent[self.levels[inner]] = self.levels[outer]
-        return bool((parent[self.levels[inner]] == self.levels[outer]).all())
-
-    def take(self, rows: np.ndarray) -> "Rows":
-        """Only these rows."""
-        levels = {name: values[rows] for name, values in self.levels.items()}
-        slopes = {name: values[rows] for name, values in self.slopes.items()}
-        return Rows(self.design[rows], self.offset[rows], levels, slopes)
+        present, which = sorted_distinct(np.column_stack(found))
+        codes = [level.setdefault(tuple(row), len(level)) for row in present.tolist()]
+        return np.array(codes)[which]
 
 
 @dataclass(frozen=True)
@@ -177,7 +130,13 @@ class Layout:
         )
 
     def state(self) -> dict[str, Any]:
-        return asdict(self)
+        """JSON values. `asdict` would copy each group's members one at a time."""
+        groupings = [
+            vars(grouping) | {"designs": [design.state() for design in grouping.designs]}
+            for grouping in self.groupings
+        ]
+        offset = self.offset and self.offset.state()
+        return {"fixed": self.fixed.state(), "offset": offset, "groupings": groupings}
 
     @property
     def columns(self) -> list[str]:
@@ -185,6 +144,11 @@ class Layout:
         designs = [self.fixed, *([self.offset] if self.offset else [])]
         designs += [design for grouping in self.groupings for design in grouping.designs]
         return [column for part in (*designs, *self.groupings) for column in part.columns]  # type: ignore[attr-defined]
+
+    @property
+    def width(self) -> int:
+        """The numbers that describe a row."""
+        return len(self.fixed.terms) + sum(len(each.terms) + 1 for each in self.groupings)
 
     @property
     def coords(self) -> dict[str, list[Any]]:
@@ -224,7 +188,7 @@ class Layout:
         )
 
 
-def learn_expression(formula: Any, table: Table) -> Design:
+def learn_expression(formula: Formula, table: Table) -> Design:
     """The design of arithmetic on columns, such as an offset: one number a row."""
     design = Design.learn(formula, table)
     if len(design.terms) != 1 or design.terms[0].endswith("]"):

@@ -20,7 +20,8 @@ from ...priors.distributions import (
 from ...priors.pooling import LKJ
 from .families import Family
 from .identifiability import correlations
-from .layout import INTERCEPT, Grouping, Layout, Rows
+from .layout import INTERCEPT, Grouping, Layout
+from .rows import Rows
 
 WIDTH = 2.5  # of a coefficient's prior, in SDs of the outcome per SD of the predictor
 INTERCEPT_PRIOR = f"beta[{INTERCEPT}]"

@@ -7,20 +7,23 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...estimands.pooling import PooledDraws
-from ...kernels.pooling.likelihoods import Outcome, make_outcome, to_log_likelihood
+from ...blocks import block_streams, in_blocks
+from ...estimands.pooling.draws import PooledDraws
+from ...kernels.pooling.likelihoods import Outcome, make_outcome, normalisers, to_log_likelihood
+from ...memory import require_memory
 from ...reader import Finding, Reader
 from ...record import draws_array
-from ...tables import Table
 from ...tables.labels import key, listed
-from .families import FAMILIES, read_size, size_columns
-from .formula import MixedFormula
-from .layout import Grouping, Layout, Rows
-from .left_out import score_groups
+from .families import FAMILIES
+from .layout import Grouping, Layout
+from .left_out import LeftOutGroups
+from .new_rows import read_new_rows
+from .rows import Rows
 
 FEW_GROUPS = 5
 OVERDISPERSED = 1.5
-VALUES_AT_ONCE = 2**18
+_REPLICATES = 100
+_VALUES_AT_ONCE = 2**17
 
 
 class PoolingReader(Reader):
@@ -36,10 +39,8 @@ class PoolingReader(Reader):
     @cached_property
     def rows(self) -> Rows:
         """The fitted rows."""
-        data, names = (
-            self.fit["constant_data"].dataset,
-            [each.name for each in self.layout.groupings],
-        )
+        data = self.fit["constant_data"].dataset
+        names = [each.name for each in self.layout.groupings]
         return Rows(
             data["design"].values,
             data["offset"].values,
@@ -55,9 +56,8 @@ class PoolingReader(Reader):
     def headline(self) -> list[xr.DataArray]:
         """Everything but the groups' effects, unless they are all there is."""
         variables = self.fit["posterior"].data_vars
-        hidden = (
-            ("shift_", "effect_") if "beta" in variables or self.pooling != "none" else "shift_"
-        )
+        has_more = "beta" in variables or self.pooling != "none"
+        hidden = ("shift_", "effect_") if has_more else "shift_"
         return [value for name, value in variables.items() if not str(name).startswith(hidden)]
 
     def notes(self) -> list[str]:
@@ -81,31 +81,31 @@ class PoolingReader(Reader):
         return findings
 
     def predict(self, data: Any, kind: str, rng: np.random.Generator) -> np.ndarray:
-        rows, size = (self.rows, self.outcome.size) if data is None else self._read(data, kind)
-        effects = {each.name: self._effects_for(each, rows, rng) for each in self.groupings}
-        values = rows.predictor(self.draws.beta, effects)
-        scale, shape = self.draws.scale[:, None], self.draws.shape[:, None]
-        step = max(1, VALUES_AT_ONCE // len(size))
-        for part in (slice(start, start + step) for start in range(0, len(values), step)):
+        rows, size, draws = self.rows, self.outcome.size, self.draws
+        if data is not None:
+            layout = replace(self.layout, groupings=self.groupings)
+            rows, size = read_new_rows(data, layout, self.state, kind)
+        rows, effects = self._with_effects(rows, rng)
+        stream_of = block_streams(rng)
+
+        def block(part: slice) -> np.ndarray:
+            eta, sizes = rows.take(part).predictor(draws.beta, effects), size[part, None]
             if kind == "mean":
-                values[part] = self.family.mean(values[part], size)
-            else:
-                values[part] = self.family.draw(rng, values[part], size, scale[part], shape[part])
-        whole = kind == "outcome" and not self.family.is_continuous
-        return self.draws.by_chain(values.astype(int) if whole else values)
+                return self.family.mean(eta, sizes)
+            outcomes = self.family.draw(stream_of(part), eta, sizes, draws.scale, draws.shape)
+            return outcomes if self.family.is_continuous else outcomes.astype(int)
+
+        return draws.by_chain(in_blocks(block, len(size), -(-_VALUES_AT_ONCE // draws.count)).T)
 
     def measure(self) -> str:
         return "densities" if self.family.is_continuous else "probabilities"
 
     def log_likelihood(self, rows: slice) -> np.ndarray:
         """Of each row given its groups' effects: it scores a new row of a known group."""
-        effects = {each.name: self.draws.effects(each.name) for each in self.groupings}
-        values = self.rows.take(np.arange(rows.start, rows.stop)).predictor(
-            self.draws.beta, effects
-        )
-        outcome = make_outcome(self.family.code, self.outcome.y[rows], self.outcome.size[rows])
-        to_log_likelihood(outcome, values, self.draws.scale, self.draws.shape)
-        return self.draws.by_chain(values)
+        draws, (effects, normalised) = self.draws, self._for_scoring
+        values = self.rows.take(rows).predictor(draws.beta, effects)
+        to_log_likelihood(self.outcome, rows.start, values, draws.scale, draws.shape, normalised)
+        return draws.by_chain(values.T)
 
     def group_log_likelihood(self, by: str) -> xr.DataArray:
         """The effects of groupings nested in `by` are its own too; all others stay as drawn."""
@@ -122,39 +122,45 @@ class PoolingReader(Reader):
             for each in self.groupings
             if self.rows.is_nested(each.name, left_out.name)
         }
-        kept = {g.name: self.draws.effects(g.name) for g in self.groupings if g.name not in own}
-        scores = score_groups(self.rows, self.outcome, self.draws, levels, kept, own)
-        labelled = draws_array("outcome", self.draws.by_chain(scores), group=left_out.labels)
+        kept = {g.name: self.draws.by_level(g.name) for g in self.groupings if g.name not in own}
+        groups = LeftOutGroups(self.rows, self.outcome, self.draws, levels, kept, own)
+        scores = self.draws.by_chain(groups.log_likelihood())
+        labelled = draws_array("outcome", scores, group=left_out.labels)
         posterior = self.fit["posterior"]
         return labelled.assign_coords(chain=posterior["chain"], draw=posterior["draw"])
 
-    def _read(self, data: Any, kind: str) -> tuple[Rows, np.ndarray]:
-        """A mean needs no standard errors, and without its trials a binomial mean is the rate."""
-        layout = replace(self.layout, groupings=self.groupings)
-        formula = MixedFormula(self.state["formula"])
-        trials, se = self.state["trials"], self.state["se"]
-        sizes = size_columns(formula, trials, se)
-        absent = [column for column in sizes if key(column) not in map(key, data.columns)]
-        if kind == "mean" and (se or absent):
-            sizes = []
-        elif absent:
-            raise ValueError(
-                f'new_data has no column {absent[0]!r}, from which kind="outcome" takes each '
-                f"row's {'standard error' if se else 'number of trials'}."
-            )
-        table = Table(data, [*layout.columns, *sizes], name="new_data", keep_rows=True)
-        size = read_size(formula, table, trials, se) if sizes else np.ones(len(table))
-        return layout.rows(table), size
+    @cached_property
+    def _for_scoring(self) -> tuple[dict[str, np.ndarray], tuple[np.ndarray, np.ndarray]]:
+        effects = {each.name: self.draws.by_level(each.name) for each in self.groupings}
+        return effects, normalisers(self.outcome, self.draws.scale, self.draws.shape)
 
-    def _effects_for(self, grouping: Grouping, rows: Rows, rng: np.random.Generator) -> np.ndarray:
-        """The fitted effects, followed by one new draw for each unseen group in `rows`."""
-        effects = self.draws.effects(grouping.name)
-        count, fitted, width = effects.shape
-        if (unseen := rows.levels[grouping.name].max() + 1 - fitted) <= 0:
-            return effects
+    def _with_effects(
+        self, rows: Rows, rng: np.random.Generator
+    ) -> tuple[Rows, dict[str, np.ndarray]]:
+        """`rows` with only their own groups numbered, and those groups' effects, unseen or not."""
+        present, levels, values = {}, {}, len(rows.offset)
+        for each in self.groupings:
+            name = each.name
+            present[name], levels[name] = np.unique(rows.levels[name], return_inverse=True)
+            has_unseen = present[name][-1] >= len(each.members)
+            values += len(present[name]) * len(each.terms) * (3 if has_unseen else 1)
+        what = f"The predictions for {len(rows.offset):,} rows, with their groups' effects,"
+        require_memory(8 * self.draws.count * values, what, "Pass draws=, or fewer rows.")
+        effects = {g.name: self._effects_of(g, present[g.name], rng) for g in self.groupings}
+        return replace(rows, levels=levels), effects
+
+    def _effects_of(
+        self, grouping: Grouping, levels: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Of rising `levels`: those past the fitted ones get one new effect a draw."""
+        fitted = self.draws.by_level(grouping.name, levels[levels < len(grouping.members)])
+        if not (unseen := len(levels) - len(fitted)):
+            return fitted
         mean, factor = self._new_group_distribution(grouping)
-        new = mean[:, None] + rng.standard_normal((count, unseen, width)) @ factor.mT
-        return np.concatenate([effects, new], axis=1)
+        new = rng.standard_normal((len(mean), unseen, len(grouping.terms))) @ factor.mT
+        new += mean[:, None]
+        effects = np.empty((len(levels), *fitted.shape[1:]))
+        return np.concatenate([fitted, new.transpose(1, 2, 0)], out=effects)
 
     def _new_group_distribution(self, grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
         """For each draw, the mean and the covariance factor of a new group's effects."""
@@ -173,14 +179,23 @@ class PoolingReader(Reader):
 
     def _overdispersion(self) -> float | None:
         """Pearson's statistic over that of replicates, if it is large and beyond nearly all."""
-        some = np.linspace(0, len(self.draws.beta) - 1, 100).astype(int)
-        effects = {each.name: self.draws.effects(each.name)[some] for each in self.groupings}
-        eta, size = self.rows.predictor(self.draws.beta[some], effects), self.outcome.size
-        mean = self.family.mean(eta, size)
-        variance = mean if self.family.link == "log" else mean * self.family.mean(-eta, size**0)
-        replicates = self.family.draw(np.random.default_rng(0), eta, size, 1.0, 1.0)
-        observed, expected = (
-            ((y - mean) ** 2 / (variance + 1e-12)).sum(axis=1) for y in (self.outcome.y, replicates)
-        )
+        some = np.linspace(0, self.draws.count - 1, _REPLICATES).astype(int)
+        beta, rng = self.draws.beta[some], np.random.default_rng(0)
+        effects = {
+            each.name: self.draws.effects(each.name)[some].transpose(1, 2, 0).copy()
+            for each in self.groupings
+        }
+        rows, outcome, family = self.rows, self.outcome, self.family
+
+        def statistics(part: slice) -> np.ndarray:
+            eta, size = rows.take(part).predictor(beta, effects), outcome.size[part, None]
+            mean = family.mean(eta, size)
+            variance = mean if family.link == "log" else mean * family.mean(-eta, size**0)
+            both = outcome.y[part, None], family.draw(rng, eta, size, 1.0, 1.0)
+            return np.array([((y - mean) ** 2 / (variance + 1e-12)).sum(axis=0) for y in both])
+
+        step = _VALUES_AT_ONCE // _REPLICATES
+        parts = (slice(start, start + step) for start in range(0, len(outcome.y), step))
+        observed, expected = np.sum([statistics(part) for part in parts], axis=0)
         ratio = np.median(observed) / np.median(expected)
         return ratio if ratio > OVERDISPERSED and (observed > expected).all() else None

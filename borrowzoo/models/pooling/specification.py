@@ -8,8 +8,9 @@ import numpy as np
 
 from ...kernels.pooling.likelihoods import Outcome
 from .families import Family
-from .layout import Grouping, Layout, Rows
+from .layout import Grouping, Layout
 from .priors import Priors
+from .rows import Rows
 
 
 @dataclass(frozen=True)

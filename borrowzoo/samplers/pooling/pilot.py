@@ -13,13 +13,8 @@ import numpy as np
 from ...kernels import densities
 from ...kernels.pooling import likelihoods
 from ...kernels.pooling.cholesky import colour
-from ...kernels.pooling.posteriors import (
-    Gaussian,
-    Predictor,
-    factorise_at,
-    integrated,
-    linear_predictor,
-)
+from ...kernels.pooling.posteriors import Gaussian, factorise_at, integrated
+from ...kernels.pooling.predictor import Predictor, linear_predictor
 from ...kernels.pooling.sparsity import cross_products, tail_entries
 from ...kernels.pooling.variances import Chart, constrain
 from .charts import chart_around, mode_of, starting_chart

@@ -1,67 +1,19 @@
 """How much a `PartialPooling` fit pooled, and how much its groups matter."""
 
-from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..record import DRAW_DIMS, array, draws_array, read_state
-from ..summaries import INTERVAL
-from ..tables.labels import key, listed
+from ...blocks import in_blocks
+from ...record import array, draws_array, read_state
+from ...summaries import INTERVAL
+from ...tables.labels import key, listed
+from .draws import PooledDraws
 
-__all__ = ["group_effects", "intraclass_correlation", "shrinkage"]
-
-
-class PooledDraws:
-    """A posterior as arrays whose first axis runs over all chains' draws."""
-
-    def __init__(self, posterior: xr.Dataset, groupings: list[dict[str, Any]]) -> None:
-        self.posterior = posterior.transpose(*DRAW_DIMS, ...)
-        self.groupings = {grouping["name"]: grouping for grouping in groupings}
-        self.count = posterior.sizes["chain"] * posterior.sizes["draw"]
-
-    def by_term(self, variable: str) -> np.ndarray:
-        """(draw, element) values of a scalar or a vector."""
-        return self.posterior[variable].values.reshape(self.count, -1)
-
-    def by_chain(self, values: np.ndarray) -> np.ndarray:
-        """Split the first axis into (chain, draw)."""
-        return values.reshape(self.posterior.sizes["chain"], -1, *values.shape[1:])
-
-    @cached_property
-    def beta(self) -> np.ndarray:
-        return self.by_term("beta") if "beta" in self.posterior else np.empty((self.count, 0))
-
-    @cached_property
-    def scale(self) -> np.ndarray:
-        """`sigma`, or ones."""
-        return self._scalar("sigma")
-
-    @cached_property
-    def shape(self) -> np.ndarray:
-        """`nu`, `alpha`, or ones."""
-        return self._scalar("nu" if "nu" in self.posterior else "alpha")
-
-    def effects(self, name: str) -> np.ndarray:
-        """(draw, level, term) deviations from `beta`."""
-        width = len(self.groupings[name]["terms"])
-        return self.posterior[f"effect_{name}"].values.reshape(self.count, -1, width)
-
-    def covariance_factor(self, name: str) -> np.ndarray:
-        """(draw, term, term) lower Cholesky factors of the covariance of a level's effects."""
-        grouping = self.groupings[name]
-        # The small excess keeps a correlation that rounds to ±1 factorisable.
-        matrices = np.tile((1 + 1e-14) * np.eye(len(grouping["terms"])), (self.count, 1, 1))
-        if grouping["blocks"]:
-            a, b = np.transpose([p for block in grouping["blocks"] for p in combinations(block, 2)])
-            matrices[:, a, b] = matrices[:, b, a] = self.by_term(f"corr_{name}")
-        return self.by_term(f"sd_{name}")[:, :, None] * np.linalg.cholesky(matrices)
-
-    def _scalar(self, name: str) -> np.ndarray:
-        return self.by_term(name)[:, 0].copy() if name in self.posterior else np.ones(self.count)
+_GROUPS_AT_ONCE = 64
+_QUANTILES = 200  # of an SD: the draws at these stand in for them all
 
 
 def group_effects(
@@ -89,11 +41,17 @@ def group_effects(
     # The fixed part, written in the grouping's own terms
     weights = np.linalg.pinv(state["shared_terms"][name])[:, index]
     population = draws.beta @ weights * (not deviations)
-    own = population + draws.effects(name)[:, :, index].T
-    lower, upper = np.quantile(own, INTERVAL, axis=1)
+    effects = draws.effects(name)[:, :, index].T
+
+    def summarise(part: slice) -> np.ndarray:
+        own = np.add(population, effects[part], order="C")
+        own.sort()  # quicker than the partial sorts of np.quantile
+        return np.column_stack([own.mean(axis=1), *np.quantile(own, INTERVAL, axis=1)])
+
+    mean, lower, upper = in_blocks(summarise, len(effects), _GROUPS_AT_ONCE).T
     rows = np.bincount(array(fit, "constant_data", f"level_{name}"))
     table = pd.DataFrame(
-        {"rows": rows, "mean": own.mean(axis=1), "lower": lower, "upper": upper},
+        {"rows": rows, "mean": mean, "lower": lower, "upper": upper},
         index=pd.Index(fit["posterior"][grouping["dim"]].values, name=name),
     )
     table.attrs = {"term": term, "population": float(population.mean()), "outcome": state["scale"]}
@@ -120,24 +78,28 @@ def shrinkage(fit: xr.DataTree, group: str | None = None, term: str | None = Non
     """
     _, draws = _read(fit, "shrinkage", ("partial",))
     grouping, index = _choose(draws, group, term)
-    name, data, table = (
-        grouping["name"],
-        fit["constant_data"].dataset,
-        group_effects(fit, group, term),
-    )
-    table.insert(
-        1, "unpooled", table.attrs["population"] + data[f"unpooled_{name}"][:, index].values
-    )
-    information, factors = data[f"information_{name}"].values, draws.covariance_factor(name)
-    # Draws at 200 quantiles of the SD stand in for them all.
+    name, data = grouping["name"], fit["constant_data"].dataset
+    table = group_effects(fit, group, term)
+    unpooled = table.attrs["population"] + data[f"unpooled_{name}"].values[:, index]
+    table.insert(1, "unpooled", unpooled)
+    information = np.moveaxis(data[f"information_{name}"].values, 0, -1).copy()
     ranked = np.argsort(draws.by_term(f"sd_{name}")[:, index])
-    shares = []
-    for factor in factors[ranked[((np.arange(200) + 0.5) / 200 * draws.count).astype(int)]]:
-        precision = np.eye(len(factor)) + factor.T @ information @ factor
-        loading = factor[index]
-        shares.append(np.linalg.solve(precision, loading) @ loading / (loading @ loading))
-    table["shrinkage"] = np.mean(shares, axis=0)
+    chosen = ranked[((np.arange(_QUANTILES) + 0.5) / _QUANTILES * draws.count).astype(int)]
+    factors = draws.covariance_factor(name)[chosen]
+    table["shrinkage"] = sum(_unresolved(information, f, index) for f in factors) / _QUANTILES
     return table
+
+
+def _unresolved(information: np.ndarray, factor: np.ndarray, index: int) -> np.ndarray:
+    """The share of one term's variance that (term, term, group) `information` leaves."""
+    precision = np.tensordot(factor.T, factor.T @ information, 1) + np.eye(len(factor))[..., None]
+    loading, total = factor[index][:, None], 0.0
+    for _ in factor:  # Gaussian elimination, in all groups at once
+        ratios = precision[0, 1:] / precision[0, 0]
+        total += loading[0] ** 2 / precision[0, 0]
+        loading = loading[1:] - ratios * loading[0]
+        precision = precision[1:, 1:] - ratios[:, None] * precision[0, 1:]
+    return total / (factor[index] @ factor[index])
 
 
 def intraclass_correlation(fit: xr.DataTree, group: str | None = None) -> xr.DataArray:
@@ -162,11 +124,9 @@ def intraclass_correlation(fit: xr.DataTree, group: str | None = None) -> xr.Dat
     state, draws = _read(fit, "intraclass_correlation", ("partial",))
     between = {}
     for name in draws.groupings:
-        slopes, factor = (
-            array(fit, "constant_data", f"slopes_{name}"),
-            draws.covariance_factor(name),
-        )
-        between[name] = np.einsum("dac,ab,dbc->d", factor, slopes.T @ slopes / len(slopes), factor)
+        slopes = array(fit, "constant_data", f"slopes_{name}")
+        factor = draws.covariance_factor(name)
+        between[name] = (slopes.T @ slopes / len(slopes) @ factor * factor).sum(axis=(1, 2))
     total = sum(between.values())
     part = total if group is None else between[_choose(draws, group, None)[0]["name"]]
     share = part / (total + _residual_variance(fit, state["family"], draws))
