@@ -191,9 +191,8 @@ def test_a_second_stage_too_large_to_hold_is_refused_before_the_first_is_run():
         def run(self, factory, settings):
             raise AssertionError
 
-    second = downstream()
-    copies = pm.Flat("undrawable", model=second) * np.ones(10**6)
-    pm.Deterministic("copies", copies, model=second)
+    with downstream() as second:
+        pm.Deterministic("copies", pm.Flat("undrawable") * np.ones(10**6))
     model, cut = bz.models.Modular(upstream(), second), bz.samplers.Cut(first=Unrun())
     with pytest.raises(MemoryError, match="fewer draws"):
         sample(model, draws=10**6, sampler=cut)
