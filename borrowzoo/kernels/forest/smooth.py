@@ -26,6 +26,7 @@ class Smooth(NamedTuple):
     factors: np.ndarray  # two features whose product each feature is; 0 is the constant
     feature: np.ndarray
     component: np.ndarray
+    by_feature: np.ndarray  # the terms, with those that share a feature together
     gram: np.ndarray  # (source, term, term) sums of products
     sd: np.ndarray
     group: np.ndarray
@@ -67,7 +68,7 @@ def _find_gradient(
         block = slice(start, start + BLOCK)
         for f in range(len(multipliers)):
             multiply(multipliers[f][block], score[block], weighted[f])
-        for j in range(len(gradient)):
+        for j in smooth.by_feature:
             feature = smooth.feature[j]
             first, second = smooth.factors[feature, 0], smooth.factors[feature, 1]
             values, own = smooth.features[first][block], weighted[smooth.component[j]]

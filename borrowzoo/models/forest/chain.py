@@ -98,6 +98,7 @@ class ChainStarter:
             factors=np.array(
                 [*mains, *([first + 1, second + 1] for first, second in basis.products)]
             ),
+            by_feature=np.argsort(terms.feature, kind="stable"),
             gram=self.gram,
             **vars(terms),
             raw=np.zeros(len(terms.sd)),

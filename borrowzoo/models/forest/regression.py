@@ -101,7 +101,6 @@ class Regression:
     def terms(self) -> Terms:
         kinds = self.covariates.basis.kinds
         pairs = [(f, j) for f, component in enumerate(self.components) for j in component.features]
-        pairs.sort(key=lambda pair: pair[1])  # the sweep then reads each feature once
         groups = sorted({(f, kinds[j]) for f, j in pairs if kinds[j] != INTERCEPT})
         position = {group: index for index, group in enumerate(groups)}
         return Terms(
