@@ -1,7 +1,9 @@
 """Computes a large array a block at a time, on every core, so that no temporary is large."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 import numpy as np
@@ -10,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 from .memory import require_memory
 
 MOST_THREADS = 8  # more gain little, as memory is the bottleneck, and each holds a block
+_cores: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
 def in_blocks(
@@ -20,7 +23,6 @@ def in_blocks(
     axis: int = 0,
     what: str = "The result",
     remedy: str = "",
-    cores: int | None = None,
 ) -> np.ndarray:
     """Join along `axis` what `function` gives for slices of `range(total)`, each `step` long.
 
@@ -43,9 +45,20 @@ def in_blocks(
         def fill(block: slice) -> None:
             along[block] = np.moveaxis(function(block), axis, 0)
 
-        with ThreadPoolExecutor(min(cores or cpu_count(), MOST_THREADS)) as pool:
+        cores = min(_cores.get() or cpu_count(), MOST_THREADS)
+        with ThreadPoolExecutor(cores, initializer=_cores.set, initargs=(cores,)) as pool:
             list(pool.map(fill, rest))
     return result
+
+
+@contextmanager
+def using_cores(cores: int) -> Iterator[None]:
+    """Hold `in_blocks` to so many threads. With one, the blocks run in order."""
+    before = _cores.set(cores)
+    try:
+        yield
+    finally:
+        _cores.reset(before)
 
 
 def block_streams(rng: np.random.Generator) -> Callable[[slice], np.random.Generator]:

@@ -86,7 +86,7 @@ def log_likelihood(fit: xr.DataTree) -> xr.DataTree:
     return fit.assign(log_likelihood=xr.DataTree(log_likelihood_group(reader)))
 
 
-def log_likelihood_group(reader: Reader, cores: int | None = None) -> xr.Dataset:
+def log_likelihood_group(reader: Reader) -> xr.Dataset:
     """The log-likelihood of every row, from the reader."""
     fit, rows = reader.fit, row_count(reader.fit)
     values = in_blocks(
@@ -96,7 +96,6 @@ def log_likelihood_group(reader: Reader, cores: int | None = None) -> xr.Dataset
         axis=-1,
         what=f"The log-likelihood for {rows:,} rows",
         remedy="bz.compare needs none. Or keep fewer draws: fit.isel(draw=slice(None, None, 4)).",
-        cores=cores,
     )
     return _by_row(fit, "outcome", values, array(fit, "observed_data", "row"))
 

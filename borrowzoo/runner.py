@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from .arguments import Seed, whole_number
-from .blocks import cpu_count
+from .blocks import cpu_count, using_cores
 from .diagnostics import ConvergenceWarning
 from .factory import Factory, Sampler, Settings
 from .reader import Reader
@@ -102,28 +102,27 @@ def run(
         progressbar=progressbar,
         rng=np.random.default_rng(random_seed),
     )
-    fit = sampler.run(factory, settings)
-    factory.complete(fit, settings)
-    write_record(
-        fit,
-        {
-            "format": FORMAT_VERSION,
-            "versions": _versions(),
-            "model": type(factory).__name__,
-            "reader": factory.reader.__name__,
-            "sampler": repr(sampler),
-            "sampling": {"draws": draws, "tune": tune, "chains": chains, "thin": thin},
-            "random_seed": random_seed if isinstance(random_seed, int | np.integer) else None,
-            "description": factory.describe(),
-            "state": factory.state(),
-        },
-    )
-    reader = factory.reader(fit)
-    wanted = with_log_likelihood and "log_likelihood" not in fit.children
-    is_small = 0 < bytes_for(fit, row_count(fit)) <= LOG_LIKELIHOOD_BYTES
-    if wanted and is_small and not reader.why_not_comparable():
-        with suppress(NotImplementedError):
-            fit["log_likelihood"] = log_likelihood_group(reader, settings.cores)
+    provenance = {
+        "format": FORMAT_VERSION,
+        "versions": _versions(),
+        "model": type(factory).__name__,
+        "reader": factory.reader.__name__,
+        "sampler": repr(sampler),
+        "sampling": {"draws": draws, "tune": tune, "chains": chains, "thin": thin},
+        "random_seed": random_seed if isinstance(random_seed, int | np.integer) else None,
+    }
+    with using_cores(settings.cores):
+        fit = sampler.run(factory, settings)
+        factory.complete(fit, settings)
+        write_record(
+            fit, provenance | {"description": factory.describe(), "state": factory.state()}
+        )
+        reader = factory.reader(fit)
+        wanted = with_log_likelihood and "log_likelihood" not in fit.children
+        is_small = 0 < bytes_for(fit, row_count(fit)) <= LOG_LIKELIHOOD_BYTES
+        if wanted and is_small and not reader.why_not_comparable():
+            with suppress(NotImplementedError):
+                fit["log_likelihood"] = log_likelihood_group(reader)
     return reader
 
 

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..blocks import in_blocks
 from ..estimands import forest as estimands
+from ..estimands.forest.cases import Cases
 from ..estimands.forest.effects import component_name, require_survival
 from ..estimands.forest.fitted import FittedForest
-from ..record import DRAW_DIMS
 from ..summaries import INTERVAL
 from ..tables import find_level
 from . import style
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = ["confounding_function", "effects", "error_densities", "projection", "survival"]
 
-DRAWS, ROWS = 100, 2000  # of each chain, and of the table: enough for the eye
+MOST_ROWS = 2000  # more would hide each other
 
 
 def survival(fit: xr.DataTree) -> Figure:
@@ -33,9 +34,9 @@ def survival(fit: xr.DataTree) -> Figure:
     """
     from scipy import stats
 
-    fitted = FittedForest.of(fit, "study", "plots.survival", DRAWS)
+    fitted = FittedForest.of(fit, "study", "plots.survival", None)
     require_survival(fitted, "plots.survival")
-    study, rows, table = fitted.study, fitted.rows(None, []), _table(fitted)
+    study, rows = fitted.study, fitted.rows(None, [])
     lower, upper = (
         np.exp(fit["constant_data"].dataset[name].values) for name in ("lower", "upper")
     )
@@ -47,8 +48,9 @@ def survival(fit: xr.DataTree) -> Figure:
         times = np.linspace(0, np.quantile(bounds[np.isfinite(bounds)], 0.95), 60)
         for arm in np.unique(rows.treated[members]).astype(int):
             own, colour = members & (rows.treated == arm), style.COLOURS[arm]
-            patients = None if fitted.state["in_sample_only"] else _some(table[own])
-            curves = _arm_curves(fit, times, label, patients, own).isel(arm=arm)
+            curves = _arm_curve(
+                fitted, Cases(fitted, rows[own], source, confounded=True), arm, times
+            )
             name = style.text(f"{study['columns']['treatment']} = {study['arms'][arm]}")
             _band(axes, times, curves, color=colour, label=name, linestyle=["-", "--"][arm])
             if ((lower == upper) | np.isinf(upper))[members].all():
@@ -64,26 +66,29 @@ def survival(fit: xr.DataTree) -> Figure:
 
 
 def effects(fit: xr.DataTree, along: Any = None) -> Figure:
-    """The treatment effect of each fitted row: sorted, or `along` a covariate."""
-    return _by_row(FittedForest.of(fit, "study", "plots.effects", DRAWS), "effect", along)
+    """The treatment effect of each fitted row: sorted, or `along` a covariate.
+
+    Of more than 2,000 rows, a random 2,000 are shown.
+    """
+    return _by_row(FittedForest.of(fit, "study", "plots.effects", None), "effect", along)
 
 
 def confounding_function(fit: xr.DataTree, along: Any = None) -> Figure:
     """The bias c(x) of the real-world contrast in each real-world row: sorted, or `along` one."""
-    fitted = FittedForest.of(fit, "study", "plots.confounding_function", DRAWS)
+    fitted = FittedForest.of(fit, "study", "plots.confounding_function", None)
     return _by_row(fitted, component_name(fitted, "confounding"), along)
 
 
 def error_densities(fit: xr.DataTree) -> Figure:
     """The density of the errors in each source."""
     fitted = FittedForest.of(fit, "components", "plots.error_densities", None)
-    density = estimands.error_density(fit, draws=DRAWS)
+    density = estimands.error_density(fit)
     figure, axes = style.figure(size=(7, 4))
     for source in range(fitted.sources):
         own = density.isel(source=source, missing_dims="ignore")
         name = style.text(own["source"].item()) if fitted.study else "Errors"
         look = {"color": style.COLOURS[source], "linestyle": ["-", "--"][source]}
-        _band(axes, own["error"].values, own, label=name, **look)
+        _band(axes, own["error"].values, own.values, label=name, **look)
     axes.set(xlabel=f"Error in {_units(fitted)}", ylabel="Density")
     axes.legend(frameon=False)
     return figure
@@ -93,7 +98,7 @@ def projection(fit: xr.DataTree, formula: str, data: Any = None, **options: Any)
     """The coefficients of `bz.estimands.projection`, which takes the same arguments."""
     fitted = FittedForest.of(fit, "study", "plots.projection", None)
     draws = estimands.projection(fit, formula, data, **options)
-    mean, low, high = _interval(draws)
+    mean, low, high = _interval(draws.values)
     figure, axes = style.figure(size=(7, style.rows_height(len(mean))))
     axes.axvline(0, color=style.GREY, linewidth=0.8)
     axes.hlines(range(len(mean)), low, high, color=style.COLOURS[0])
@@ -106,19 +111,19 @@ def projection(fit: xr.DataTree, formula: str, data: Any = None, **options: Any)
 
 
 def _by_row(fitted: FittedForest, name: str, along: Any) -> Figure:
-    rows, table = fitted.rows(None, []), _table(fitted)
-    shown = _some(table[(rows.source == 1) | (name == "effect")])
-    if fitted.state["in_sample_only"]:
-        draws = estimands.forest_component(fitted.fit, name)[..., shown.index]
-    else:
-        draws = estimands.forest_component(fitted.fit, name, shown)
+    rows = fitted.rows(None, [])
+    members = np.flatnonzero((rows.source == 1) | (name == "effect"))
+    shown = rows[np.random.default_rng(0).permutation(members)[:MOST_ROWS]]
+    draws = fitted.collect(lambda draws: fitted.component(name, shown, draws), len(shown))
     mean, low, high = _interval(draws)
     figure, axes = style.figure(size=(7, 4))
     if along is None:
         place, label = 100 * mean.argsort().argsort() / len(mean), "Rows, sorted (percent)"
     else:
         names = fitted.covariates.names
-        column = shown[names[find_level(names, along, "along", "covariates")]]
+        column = fitted.covariates.frame(shown.values)[
+            names[find_level(names, along, "along", "covariates")]
+        ]
         place, label = column, style.text(column.name)
         if isinstance(column.dtype, pd.CategoricalDtype):
             jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(column))
@@ -133,34 +138,27 @@ def _by_row(fitted: FittedForest, name: str, along: Any) -> Figure:
     return figure
 
 
-def _arm_curves(
-    fit: xr.DataTree, times: np.ndarray, source: Any, patients: Any, own: np.ndarray
-) -> xr.DataArray:
-    """Of a table of `patients`, or for a fit that takes no table, of its `own` fitted rows."""
-    options: dict[str, Any] = {"confounded": True, "draws": DRAWS}
-    if patients is None:
-        return estimands.survival_curves(fit, times, source, **options)[:, :, own].mean("row")
-    return estimands.survival_curves(fit, times, source, patients, average=True, **options)
+def _arm_curve(fitted: FittedForest, cases: Cases, arm: int, times: np.ndarray) -> np.ndarray:
+    def average(draws: slice) -> np.ndarray:
+        means = cases.means(draws)[arm]
+        shares = np.full(means.shape, 1 / means.shape[1])
+        return cases.average(draws, means, shares, times, restricted=False)
+
+    return fitted.collect(average, len(cases.share) + len(times))
 
 
-def _table(fitted: FittedForest) -> pd.DataFrame:
-    """The fitted rows' covariates, and their propensities if those were given."""
-    rows = fitted.rows(None, [])
-    table = fitted.covariates.frame(rows.values)
-    if (column := fitted.study["columns"]["propensity"]) is not None:
-        table[column] = rows.given_propensity
-    return table
+def _interval(draws: np.ndarray) -> np.ndarray:
+    """The mean and the interval's ends, from (chain, draw, point) values."""
+    pooled = draws.reshape(-1, draws.shape[-1])
+
+    def summarise(points: slice) -> np.ndarray:
+        ordered = np.sort(np.ascontiguousarray(pooled[:, points].T))
+        return np.array([ordered.mean(axis=1), *np.quantile(ordered, INTERVAL, axis=1)])
+
+    return in_blocks(summarise, pooled.shape[1], 64, axis=1)
 
 
-def _some(table: pd.DataFrame) -> pd.DataFrame:
-    return table.sample(min(len(table), ROWS), random_state=0)
-
-
-def _interval(draws: xr.DataArray) -> tuple[np.ndarray, ...]:
-    return draws.mean(DRAW_DIMS).values, *draws.quantile(INTERVAL, DRAW_DIMS).values
-
-
-def _band(axes: Axes, x: np.ndarray, draws: xr.DataArray, **look: Any) -> None:
+def _band(axes: Axes, x: np.ndarray, draws: np.ndarray, **look: Any) -> None:
     mean, low, high = _interval(draws)
     axes.fill_between(x, low, high, color=look["color"], alpha=0.2, linewidth=0)
     axes.plot(x, mean, **look)

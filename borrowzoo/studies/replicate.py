@@ -9,7 +9,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..blocks import thread_pools
+from ..blocks import thread_pools, using_cores
 from ..runner import run, sample
 
 type Row = dict[str, Any]
@@ -83,5 +83,5 @@ class Plan:
 def run_replicate(plan: bytes, scenario: int, number: int) -> list[Row]:
     """The task that executors get. The plan comes pickled, so functions from a notebook travel."""
     unpacked = cloudpickle.loads(plan)
-    with thread_pools().limit(limits=1):
+    with thread_pools().limit(limits=1), using_cores(1):
         return unpacked.replicate(scenario, number)

@@ -44,8 +44,7 @@ def treatment_effect(
         Dims (chain, draw, row), or (chain, draw) for an average.
     """
     fitted = FittedForest.of(fit, "study", "treatment_effect", draws)
-    weigh = row_weights(weights, random_seed)
-    return _by_row(fitted, "effect", data, weigh if average else None).rename("treatment_effect")
+    return _by_row(fitted, "effect", data, average, weights, random_seed).rename("treatment_effect")
 
 
 def acceleration_factor(
@@ -63,8 +62,7 @@ def acceleration_factor(
     """
     fitted = FittedForest.of(fit, "study", "acceleration_factor", draws)
     require_survival(fitted, "acceleration_factor")
-    weigh = row_weights(weights, random_seed)
-    factors = _by_row(fitted, "effect", data, weigh if average else None, np.exp)
+    factors = _by_row(fitted, "effect", data, average, weights, random_seed, np.exp)
     return factors.rename("acceleration_factor")
 
 
@@ -85,8 +83,7 @@ def forest_component(
     arguments are those of `treatment_effect`.
     """
     fitted = FittedForest.of(fit, "components", "forest_component", draws)
-    weigh = row_weights(weights, random_seed)
-    return _by_row(fitted, component_name(fitted, component), data, weigh if average else None)
+    return _by_row(fitted, component_name(fitted, component), data, average, weights, random_seed)
 
 
 def error_density(
@@ -146,14 +143,17 @@ def _by_row(
     fitted: FittedForest,
     name: str,
     data: Any,
-    weigh: Callable[[int, int], np.ndarray] | None,
+    average: bool,
+    weights: str,
+    random_seed: Seed,
     transform: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> xr.DataArray:
     rows = fitted.rows(data, [name])
 
     def evaluate(draws: slice) -> np.ndarray:
         values = transform(fitted.component(name, rows, draws))
-        return np.vecdot(values, weigh(*values.shape)) if weigh else values
+        return np.vecdot(values, weigh(*values.shape)) if average else values
 
-    coords = {} if weigh else {"row": rows.labels}
-    return fitted.labelled(name, fitted.collect(evaluate, len(rows)), **coords)
+    coords = {} if average else {"row": rows.labels}
+    with row_weights(weights, random_seed) as weigh:
+        return fitted.labelled(name, fitted.collect(evaluate, len(rows)), **coords)

@@ -1,6 +1,7 @@
 """Evaluates a forest fit on any rows, a few draws at a time, so that memory stays bounded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -8,19 +9,21 @@ import numpy as np
 import xarray as xr
 
 from ...arguments import Seed, one_of
-from ...kernels.forest.packing import sum_trees
-from ...memory import require_memory
+from ...blocks import in_blocks, using_cores
 from ...record import draws_array, read_state
 from ...results import thinned
 from ...tables import find_level
 from ...tables.labels import key
 from .coding import coded, multiplier
+from .component import Component
 from .covariates import Covariates
 from .mixture import Mixture
 from .rows import Rows, fitted_rows, new_rows
 
-CHUNK = 2**19  # values in hand at a time
+CHUNK = 2**16  # values in hand at a time
 WEIGHTS = ("equal", "uniform", "bayesian_bootstrap")
+
+type Weigh = Callable[[int, int], np.ndarray]
 
 
 class FittedForest:
@@ -28,7 +31,6 @@ class FittedForest:
 
     def __init__(self, fit: xr.DataTree, state: dict[str, Any]) -> None:
         self.fit, self.state = fit, state
-        self.components: dict[str, Any] = state["components"]
         self.study: Any = state.get("study")
         self.sources = len(self.study["sources"]) if self.study else 1
         self.covariates = Covariates.from_state(state["covariates"])
@@ -57,41 +59,44 @@ class FittedForest:
                 "to use the fitted rows, or fit with bz.priors.Forest."
             )
         study = None if observed is None else self.study
-        wanted = {index for name in components for index in self.components[name]["covariates"]}
+        wanted = {i for name in components for i in self.state["components"][name]["covariates"]}
         if study:  # the propensity model uses every covariate
             wanted = set(range(len(self.covariates.names)))
         return new_rows(data, self.covariates, sorted(wanted), study, bool(observed))
 
-    def component(self, name: str, rows: Rows, draws: slice) -> np.ndarray:
-        """(draw, row) values in the outcome's units, given errors of mean 0."""
-        settings, latent = self.components[name], self.latent
-        if self.state["in_sample_only"]:
-            values = latent[f"{name}_forest"][draws].copy()
-        else:
-            nodes = np.require(latent[f"{name}_trees"][draws], requirements=["C", "W"])
-            leaf_sd = latent[f"{name}_scale"][draws, None] / (2 * np.sqrt(settings["trees"]))
-            values = leaf_sd * sum_trees(nodes, settings["trees"], rows.bins)[:, : len(rows)]
-        if settings["features"]:
-            coefficients = np.zeros((len(values), len(rows.features)))
-            coefficients[:, settings["features"]] = latent[f"{name}_terms"][draws]
-            values += coefficients @ rows.features
-        values *= self.state["spread"]
-        if name in self._offsets:
-            values += self._offsets[name][draws, None]
-        return values
+    @cached_property
+    def components(self) -> dict[str, Component]:
+        """m, d, tau and c by name, given errors of mean 0."""
+        first, last = (self._uncentred(source).mean for source in (0, self.sources - 1))
+        # The sampler leaves a mean in each source's errors; it belongs to m and d.
+        offsets = {"baseline": self.state["centre"] + first, "deviation": last - first}
+        return {
+            name: self._component(name, offsets.get(name, np.zeros(len(first))))
+            for name in self.state["components"]
+        }
 
-    def mean(self, rows: Rows, draws: slice) -> np.ndarray:
-        """(draw, row) mean outcome, or mean log time, in each row's own arm and source."""
-        values = self.component("baseline", rows, draws)
+    def mean(self, rows: Rows) -> Callable[[slice], np.ndarray]:
+        """From draws to each row's mean outcome, or mean log time, in its own arm and source."""
+        b: Any = None
         if self.study:
             propensity: Any = None
             if self.study["coding"] == "adaptive":
                 by_source = [rows.propensity(self.study, index) for index in range(self.sources)]
                 propensity = np.choose(rows.source, by_source)
             b = coded(self.study["coding"], rows.treated, propensity)
-            for name in list(self.components)[1:]:
-                values += multiplier(name, b, rows.source) * self.component(name, rows, draws)
-        return values
+        factors = {name: multiplier(name, b, rows.source) for name in list(self.components)[1:]}
+
+        def evaluate(draws: slice) -> np.ndarray:
+            values = self.components["baseline"][draws].on(rows)
+            for name, factor in factors.items():
+                self.components[name][draws].add_to(values, rows, factor)
+            return values
+
+        return evaluate
+
+    def component(self, name: str, rows: Rows, draws: slice) -> np.ndarray:
+        """(draw, row) values of one component."""
+        return self.components[name][draws].on(rows)
 
     def errors(self, source: int) -> Mixture:
         """A source's errors, in the outcome's units and with mean 0."""
@@ -110,14 +115,8 @@ class FittedForest:
     def collect(self, function: Callable[[slice], np.ndarray], width: int) -> np.ndarray:
         """(chain, draw, ...) results of a `function` that handles `width` values a draw."""
         total, step = self.shape[0] * self.shape[1], max(CHUNK // width, 4)
-        first = function(slice(0, step))
         remedy = "Pass average=True, draws= or fewer rows."
-        require_memory(total * first[0].nbytes, "The result", remedy)
-        result = np.empty((total, *first.shape[1:]), first.dtype)
-        result[:step] = first
-        for start in range(step, total, step):
-            result[start : start + step] = function(slice(start, start + step))
-        return self.by_chain(result)
+        return self.by_chain(in_blocks(function, total, step, remedy=remedy))
 
     def by_chain(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(*self.shape, *values.shape[1:])
@@ -127,11 +126,20 @@ class FittedForest:
         stored = {dim: latent[dim].values for dim in ("chain", "draw")}
         return draws_array(name, values, **coords).assign_coords(stored)
 
-    @cached_property
-    def _offsets(self) -> dict[str, np.ndarray]:
-        """The sampler leaves a mean in each source's errors; it belongs to m and d."""
-        first, last = (self._uncentred(source).mean for source in (0, self.sources - 1))
-        return {"baseline": self.state["centre"] + first, "deviation": last - first}
+    def _component(self, name: str, offset: np.ndarray) -> Component:
+        settings, spread = self.state["components"][name], self.state["spread"]
+        coefficients = np.zeros((len(offset), len(self.covariates.basis.kinds)), np.float32)
+        if settings["features"]:
+            coefficients[:, settings["features"]] = self.latent[f"{name}_terms"] * spread
+        if self.state["in_sample_only"]:
+            forests, trees, leaf_sd = self.latent[f"{name}_forest"], None, np.ones(len(offset))
+        else:
+            forests = np.require(self.latent[f"{name}_trees"], requirements=["C", "W"])
+            trees = settings["trees"]
+            leaf_sd = self.latent[f"{name}_scale"] / (2 * np.sqrt(trees))
+        return Component(
+            forests, trees, (spread * leaf_sd).astype(np.float32), coefficients, offset
+        )
 
     def _uncentred(self, source: int) -> Mixture:
         def own(name: str) -> np.ndarray:
@@ -143,14 +151,12 @@ class FittedForest:
         return Mixture(own("error_weights"), own("error_atoms") * self.state["spread"], scale)
 
 
-def row_weights(weights: str, random_seed: Seed) -> Callable[[int, int], np.ndarray]:
-    """A function that gives (draw, row) weights, which add up to 1 in each draw."""
-    one_of("weights", weights, WEIGHTS)
+@contextmanager
+def row_weights(weights: str, random_seed: Seed) -> Iterator[Weigh]:
+    """Yield a function of (draws, rows) that gives weights which add up to 1 in each draw."""
+    if one_of("weights", weights, WEIGHTS) != "bayesian_bootstrap":
+        yield lambda draws, rows: np.broadcast_to(1 / rows, (draws, rows))
+        return
     rng = np.random.default_rng(random_seed)
-
-    def weigh(draws: int, rows: int) -> np.ndarray:
-        if weights != "bayesian_bootstrap":
-            return np.broadcast_to(1 / rows, (draws, rows))
-        return rng.dirichlet(np.ones(rows), draws)
-
-    return weigh
+    with using_cores(1):  # in order, so that a seed gives every estimand the same weights
+        yield lambda draws, rows: rng.dirichlet(np.ones(rows), draws)

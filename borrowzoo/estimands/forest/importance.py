@@ -1,14 +1,15 @@
 """Which covariates a component depends on."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ...blocks import in_blocks
 from ...kernels.forest.packing import split_columns
 from ...summaries import INTERVAL
+from .component import Component
 from .effects import component_name
 from .fitted import FittedForest
 from .rows import Rows
@@ -17,7 +18,7 @@ PAIRS, BATCHES = 256, 4
 
 
 def variable_importance(
-    fit: xr.DataTree, component: str | None = None, data: Any = None, *, draws: int | None = 250
+    fit: xr.DataTree, component: str | None = None, data: Any = None, *, draws: int | None = None
 ) -> pd.DataFrame:
     """How much a component changes with each of its covariates.
 
@@ -33,7 +34,7 @@ def variable_importance(
     data : DataFrame, optional
         The rows to draw the pairs from. The default is the fitted rows.
     draws : int, optional
-        Evenly spaced draws of each chain; None is all.
+        Use this many evenly spaced draws of each chain. The default is all.
 
     Returns
     -------
@@ -46,37 +47,39 @@ def variable_importance(
     if fitted.state["in_sample_only"]:
         raise NotImplementedError("A pymc-bart fit keeps no trees to measure importance with.")
     name = component_name(fitted, component or ("effect" if fitted.study else "baseline"))
-    rows, covariates = fitted.rows(data, [name]), fitted.components[name]["covariates"]
-    rng, table = np.random.default_rng(0), np.zeros((len(covariates), 3))
-    for row, index in zip(table, covariates):
-        importance = np.sqrt(_owed_variance(fitted, name, rows, index, rng))
-        row[:] = importance.mean(), *np.quantile(importance, INTERVAL)
+    rows, part = fitted.rows(data, [name]), fitted.components[name]
+    covariates = fitted.state["components"][name]["covariates"]
+
+    def summarise(block: slice) -> np.ndarray:
+        importance = np.sqrt([_owed_variance(part, rows, index) for index in covariates[block]])
+        return np.column_stack(
+            [importance.mean(axis=1), *np.quantile(importance, INTERVAL, axis=1)]
+        )
+
+    table = in_blocks(summarise, len(covariates), 1) if covariates else np.zeros((0, 3))
     owner = np.array(fitted.covariates.grid.covariate, int)
-    splits = np.bincount(
-        owner[split_columns(fitted.latent[f"{name}_trees"])], minlength=rows.values.shape[1]
-    )
+    splits = np.bincount(owner[split_columns(part.forests)], minlength=rows.values.shape[1])
     names = pd.Index([fitted.covariates.names[index] for index in covariates], name="covariate")
     result = pd.DataFrame(table, names, ["importance", "lower", "upper"])
     result["split_share"] = splits[covariates] / max(splits.sum(), 1)
     return result.sort_values("importance", ascending=False, kind="stable")
 
 
-def _owed_variance(
-    fitted: FittedForest, name: str, rows: Rows, index: int, rng: np.random.Generator
-) -> np.ndarray:
+def _owed_variance(part: Component, rows: Rows, index: int) -> np.ndarray:
     """By draw. Only pairs that differ are sampled, so that a rare level is not missed."""
-    ordered = rows.values[np.argsort(rows.values[:, index], kind="stable")]
-    counts = np.unique(ordered[:, index], return_counts=True)[1]
+    column, total = rows.values[:, index], len(part.offset)
+    order = np.argsort(column, kind="stable")
+    counts = np.unique(column, return_counts=True)[1]
     unlike, after = np.repeat(len(rows) - counts, counts), np.repeat(counts.cumsum(), counts)
-    total = fitted.shape[0] * fitted.shape[1]
     if not unlike.any():
         return np.zeros(total)
-    variances, step = [], -(-total // BATCHES)
+    rng, variances, step = np.random.default_rng(index), [], -(-total // BATCHES)
     for start in range(0, total, step):
         own = rng.choice(len(rows), PAIRS, p=unlike / unlike.sum())
         other = (after[own] + rng.integers(unlike[own])) % len(rows)
-        values = ordered[np.tile(own, 2)]
-        values[PAIRS:, index] = ordered[other, index]
-        both = fitted.component(name, replace(rows, values=values), slice(start, start + step))
-        variances.append(np.mean((both[:, :PAIRS] - both[:, PAIRS:]) ** 2, axis=1) / 2)
+        pairs = rows[order[np.tile(own, 2)]]
+        pairs.values[PAIRS:, index] = column[order[other]]
+        both = part[start : start + step].depending_on(index, rows.covariates).on(pairs)
+        change = both[:, :PAIRS] - both[:, PAIRS:]
+        variances.append(np.vecdot(change, change) / (2 * PAIRS))
     return np.concatenate(variances) * unlike.mean() / len(rows)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
 from ...kernels.forest.mixture_density import log_probabilities
+from ...kernels.forest.results.survival import survival
 
 
 @dataclass(frozen=True)
@@ -31,19 +33,20 @@ class Mixture:
     def centred(self) -> "Mixture":
         return Mixture(self.weights, self.atoms - self.mean[:, None], self.scale)
 
-    def tilted(self) -> tuple["Mixture", np.ndarray]:
-        """The mixture with a density proportional to ours times exp(error); log E exp(error)."""
-        top = self.atoms.max(axis=1, keepdims=True)
-        weights = self.weights * np.exp(self.atoms - top)
-        total = weights.sum(axis=1, keepdims=True)
-        tilted = Mixture(weights / total, self.atoms + self.scale[:, None] ** 2, self.scale)
-        return tilted, (top + np.log(total))[:, 0] + self.scale**2 / 2
+    @property
+    def log_mean_exp(self) -> np.ndarray:
+        """log E exp(error)."""
+        return logsumexp(self.atoms, axis=1, b=self.weights) + self.scale**2 / 2
 
     def log_probability(self, lower: Any, upper: Any, mean: np.ndarray) -> np.ndarray:
         """log P(lower < mean + error < upper) for (draw, row) means; a density at equal bounds."""
         bounds = (np.broadcast_to(bound, mean.shape[1]) for bound in (lower, upper))
         arrays = *bounds, mean, self.weights, self.atoms, self.scale
-        return log_probabilities(*(np.require(array, float, ["C", "W"]) for array in arrays))
+        return log_probabilities(*_plain(*arrays))
+
+    def survival(self, means: np.ndarray, times: np.ndarray, restricted: bool) -> np.ndarray:
+        """(draw, time, case) P(T > time) or E min(T, time), where log T is a mean plus an error."""
+        return survival(*_plain(means, times, self.weights, self.atoms, self.scale), restricted)
 
     def draw(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """(draw, row) errors."""
@@ -52,3 +55,8 @@ class Mixture:
             for own, atoms, counts in zip(errors, self.atoms, rng.multinomial(rows, self.weights)):
                 own += rng.permutation(np.repeat(atoms, counts))
         return errors
+
+
+def _plain(*arrays: np.ndarray) -> list[np.ndarray]:
+    """One kind of array, since numba compiles anew for each."""
+    return [np.require(array, float, ["C", "W"]) for array in arrays]

@@ -55,7 +55,7 @@ def projection(
     one_of("af_scale", af_scale, ["multiplicative", "log"])
     if one_of("target", target, ["cate", "af"]) == "af":
         require_survival(fitted, 'target="af"')
-    weigh, rows = row_weights(weights, random_seed), fitted.rows(data, ["effect"])
+    rows = fitted.rows(data, ["effect"])
     parsed = Formula(formula)
     if parsed.outcome is not None:
         raise ValueError(f'The formula must be one-sided, as in "~ age + grade", not {formula!r}.')
@@ -80,7 +80,9 @@ def projection(
         grams = np.array([(basis.T * row) @ basis for row in drawn])
         return np.linalg.solve(grams @ triangle, ((drawn * effects) @ basis)[..., None])[..., 0]
 
-    result = fitted.labelled("projection", fitted.collect(project, len(rows)), term=design.terms)
+    with row_weights(weights, random_seed) as weigh:
+        coefficients = fitted.collect(project, len(rows))
+    result = fitted.labelled("projection", coefficients, term=design.terms)
     result = result.assign_coords(center=("term", centres), scale=("term", scales))
     return result.assign_attrs(formula=formula, target=target, af_scale=af_scale, weights=weights)
 

@@ -1,6 +1,6 @@
 """The rows that a forest fit is asked about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ class Rows:
 
     covariates: Covariates
     labels: np.ndarray
+    positions: np.ndarray
     values: np.ndarray
     source: np.ndarray
     treated: np.ndarray
@@ -28,8 +29,9 @@ class Rows:
         return len(self.values)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
-        columns = self.labels, self.values, self.source, self.treated, self.given_propensity
-        return Rows(self.covariates, *(column[rows] for column in columns))
+        return Rows(
+            self.covariates, *(getattr(self, field.name)[rows] for field in fields(self)[1:])
+        )
 
     @cached_property
     def bins(self) -> np.ndarray:
@@ -37,7 +39,7 @@ class Rows:
 
     @cached_property
     def features(self) -> np.ndarray:
-        return self.covariates.basis.features(self.values)
+        return self.covariates.basis.features(self.values, np.float32)
 
     def may_be_in(self, source: int) -> np.ndarray:
         """Whether each row is of this source, or of none that is stated."""
@@ -46,7 +48,9 @@ class Rows:
     def propensity(self, study: dict[str, Any], source: int) -> np.ndarray:
         """Each row's chance of treatment in a source: as given for its own, or else modelled."""
         is_given = self.may_be_in(source) & ~np.isnan(self.given_propensity)
-        modelled = propensity(np.array(study["propensity_model"][source]), self.features)
+        modelled = propensity(
+            np.array(study["propensity_model"][source], np.float32), self.features
+        )
         return np.where(is_given, self.given_propensity, modelled)
 
 
@@ -57,7 +61,8 @@ def fitted_rows(fit: xr.DataTree, covariates: Covariates) -> Rows:
         data[name].values if name in data else np.full(data.sizes["row"], default)
         for name, default in defaults.items()
     )
-    return Rows(covariates, data["row"].values, data["covariates"].values, *columns)
+    labels = data["row"].values
+    return Rows(covariates, labels, np.arange(len(labels)), data["covariates"].values, *columns)
 
 
 def new_rows(
@@ -98,7 +103,8 @@ def new_rows(
     if "propensity" in roles:
         given = read_probabilities(table, roles["propensity"])
     values = covariates.values(table, wanted)
-    return Rows(covariates, np.arange(len(table)), values, source, treated, given)
+    positions = np.arange(len(table))
+    return Rows(covariates, positions, positions, values, source, treated, given)
 
 
 def read_probabilities(table: Table, column: Any) -> np.ndarray:

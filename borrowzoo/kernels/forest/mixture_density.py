@@ -8,8 +8,9 @@ import math
 import numpy as np
 
 from ..densities import LOG_ROOT_TWO_PI
+from ..elementary import exp, log, mills_ratio, vectorised
 from ..jit import kernel
-from .rows import lean_kernel
+from .rows import inlined_kernel, lean_kernel
 
 NEGLIGIBLE = 1e-12
 STEP, MARGIN = 0.2, 6.0  # the table's spacing and its reach past the atoms, in component SDs
@@ -31,20 +32,38 @@ def log_probabilities(
     """
     result = np.empty(mean.shape)
     shares, centres = np.empty(weights.shape[1]), np.empty(weights.shape[1])
-    table = np.empty((len(lower) // 2, 3, 2))
+    table = np.empty((3, 2, len(lower) // 2))
     for draw in range(len(mean)):
-        used, start, stop, sd = 0, np.inf, -np.inf, scale[draw]
-        for k in range(len(shares)):
-            if weights[draw, k] > NEGLIGIBLE:
-                shares[used], centres[used] = weights[draw, k], atoms[draw, k] / sd
-                start, stop = min(start, centres[used] - MARGIN), max(stop, centres[used] + MARGIN)
-                used += 1
+        sd = scale[draw]
+        used, lowest, highest = main_components(weights[draw], atoms[draw], sd, shares, centres)
+        start, stop = lowest - MARGIN, highest + MARGIN
         points = int((stop - start) / STEP) + 2 if used > 1 else 0
-        grid = table[: points if points <= len(table) else 0]
+        points = points if points <= table.shape[2] else 0
         mixture = shares[:used], centres[:used]
-        _tabulate(mixture, start, grid)
-        _fill(lower, upper, mean[draw], sd, mixture, start, grid, result[draw])
+        _tabulate(mixture, start, points, table)
+        _fill(lower, upper, mean[draw], sd, mixture, start, table[:, :, :points], result[draw])
     return result
+
+
+@lean_kernel
+def main_components(
+    weights: np.ndarray, atoms: np.ndarray, sd: float, shares: np.ndarray, centres: np.ndarray
+) -> tuple[int, float, float]:
+    """Copy the components that count, with atoms in SDs. Returns their number and their range."""
+    used, lowest, highest = 0, np.inf, -np.inf
+    for k in range(len(weights)):
+        if weights[k] > NEGLIGIBLE:
+            shares[used], centres[used] = weights[k], atoms[k] / sd
+            lowest, highest = min(lowest, centres[used]), max(highest, centres[used])
+            used += 1
+    return used, lowest, highest
+
+
+@inlined_kernel
+def hermite(t: float, first: float, second: float, leaving: float, arriving: float) -> float:
+    """The cubic with these values and slopes at 0 and 1."""
+    rise = second - first
+    return first + t * (rise + (1 - t) * ((1 - t) * (leaving - rise) - t * (arriving - rise)))
 
 
 @lean_kernel
@@ -67,26 +86,34 @@ def _fill(
         result[i] = value - log_sd if lower[i] == upper[i] else value
 
 
-@lean_kernel
-def _tabulate(mixture: tuple[np.ndarray, np.ndarray], start: float, table: np.ndarray) -> None:
+@vectorised
+def _tabulate(
+    mixture: tuple[np.ndarray, np.ndarray], start: float, points: int, table: np.ndarray
+) -> None:
     """The logs of the density and of both tails, each with its change per step."""
-    shares, centres = mixture
-    for point in range(len(table)):
-        density = slope = below = above = 0.0
-        for k in range(len(shares)):
-            z = start + point * STEP - centres[k]
-            height = shares[k] * math.exp(-0.5 * z * z - LOG_ROOT_TWO_PI)
-            tail = shares[k] * _tail(abs(z))
-            density, slope = density + height, slope - z * height
-            below += tail if z < 0 else shares[k] - tail
-            above += shares[k] - tail if z < 0 else tail
-        for column, (value, change) in enumerate(
-            ((density, slope), (below, density), (above, -density))
-        ):
-            table[point, column, 0], table[point, column, 1] = np.log(value), STEP * change / value
+    table[:, :, :points] = 0.0
+    density, slope = table[DENSITY, 0], table[DENSITY, 1]
+    below, above = table[BELOW, 0], table[ABOVE, 0]
+    for share, centre in zip(*mixture):
+        for i in range(points):
+            z = start + np.int32(i) * STEP - centre
+            height = share * exp(-0.5 * z * z - LOG_ROOT_TWO_PI)
+            tail = height * mills_ratio(z)
+            density[i] += height
+            slope[i] -= z * height
+            below[i] += tail if z < 0 else share - tail
+            above[i] += share - tail if z < 0 else tail
+    for i in range(points):
+        table[BELOW, 1, i], table[ABOVE, 1, i] = density[i], -density[i]
+    for column in range(3):
+        values, changes = table[column, 0], table[column, 1]
+        for i in range(points):
+            # Between distant atoms the sum underflows, and `_exact` must answer.
+            changes[i] *= STEP / values[i] if values[i] > 1e-290 else np.nan
+            values[i] = log(values[i])
 
 
-@lean_kernel
+@inlined_kernel
 def _look_up(table: np.ndarray, low: float, high: float) -> float:
     """From positions in the table. NaN where it cannot answer well."""
     if low == high:
@@ -102,16 +129,14 @@ def _look_up(table: np.ndarray, low: float, high: float) -> float:
     return whole + math.log(-math.expm1(part - whole)) if whole - part > 1e-4 else np.nan
 
 
-@lean_kernel
+@inlined_kernel
 def _interpolate(table: np.ndarray, column: int, position: float) -> float:
-    """Cubic Hermite interpolation."""
-    if not 0 <= position < len(table) - 1:
+    if not 0 <= position < table.shape[2] - 1:
         return np.nan
-    cell = int(position)
-    t, first, second = position - cell, table[cell, column, 0], table[cell + 1, column, 0]
-    rise = second - first
-    bend = (1 - t) * (table[cell, column, 1] - rise) - t * (table[cell + 1, column, 1] - rise)
-    return first + t * (rise + (1 - t) * bend)
+    cell = np.uint32(position)
+    after = cell + np.uint32(1)
+    values = table[column, 0, cell], table[column, 0, after]
+    return hermite(position - cell, *values, table[column, 1, cell], table[column, 1, after])
 
 
 @lean_kernel
@@ -142,12 +167,7 @@ def _log_normal_mass(low: float, high: float) -> float:
 
 
 @lean_kernel
-def _tail(z: float) -> float:
-    return 0.5 * math.erfc(z * 0.5**0.5)
-
-
-@lean_kernel
 def _log_tail(z: float) -> float:
     if z < 35:
-        return math.log(_tail(z))
+        return math.log(0.5 * math.erfc(z * 0.5**0.5))
     return -0.5 * z * z - math.log(z) - LOG_ROOT_TWO_PI + math.log1p(3 / z**4 - 1 / z**2)

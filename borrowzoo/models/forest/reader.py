@@ -1,12 +1,15 @@
 """Summaries, predictions and log-likelihoods of a forest fit."""
 
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from ...blocks import block_streams
 from ...estimands.forest.fitted import FittedForest
+from ...estimands.forest.mixture import Mixture
 from ...reader import Finding, Reader
 from ...record import array
 
@@ -16,7 +19,7 @@ UNCONFOUNDED = "assumes no hidden confounding: the covariates must hold every co
 class ForestReader(Reader):
     """Reads the fits of `FusionForest` and `BART`."""
 
-    rows_at_once = 2048
+    rows_at_once = 4096
 
     @cached_property
     def fitted(self) -> FittedForest:
@@ -60,17 +63,19 @@ class ForestReader(Reader):
     def predict(self, data: Any, kind: str, rng: np.random.Generator) -> np.ndarray:
         fitted, is_logged = self.fitted, self.state["is_logged"]
         rows = fitted.rows(data, list(fitted.components), observed=True)
-        mixtures = [fitted.errors(source) for source in range(fitted.sources)]
+        mean, streams = fitted.mean(rows), block_streams(rng)
+        members = [np.flatnonzero(rows.source == source) for source in range(fitted.sources)]
+        shifts = np.column_stack([mixture.log_mean_exp for mixture in self._errors])
 
         def predict_draws(draws: slice) -> np.ndarray:
-            values = fitted.mean(rows, draws)
-            for source, mixture in enumerate(mixtures):
-                own = rows.source == source
-                if kind == "outcome":
-                    values[:, own] += mixture[draws].draw(own.sum(), rng)
-                elif is_logged:
-                    values[:, own] += mixture[draws].tilted()[1][:, None]
-            return np.exp(values) if is_logged else values
+            values = mean(draws)
+            if kind == "outcome":
+                stream = streams(draws)
+                for own, mixture in zip(members, self._errors):
+                    values[:, own] += mixture[draws].draw(len(own), stream)
+            elif is_logged:
+                values += shifts[draws].take(rows.source, axis=1)
+            return np.exp(values, out=values) if is_logged else values
 
         return fitted.collect(predict_draws, len(rows))
 
@@ -83,19 +88,28 @@ class ForestReader(Reader):
 
     def log_likelihood(self, rows: slice) -> np.ndarray:
         fitted, some = self.fitted, self.fitted.rows(None, [])[rows]
-        lower, upper = (array(self.fit, "constant_data", end)[rows] for end in ("lower", "upper"))
+        some = some[np.argsort(some.source, kind="stable")]
+        restore, mean = np.argsort(some.positions), fitted.mean(some)
+        lower, upper = (
+            array(self.fit, "constant_data", end)[some.positions] for end in ("lower", "upper")
+        )
         jacobian = np.where(lower == upper, lower, 0) if self.state["is_logged"] else 0
-        members = [np.flatnonzero(some.source == source) for source in range(fitted.sources)]
-        mixtures = [fitted.errors(source) for source in range(fitted.sources)]
+        edges = np.searchsorted(some.source, range(fitted.sources + 1))
 
         def score_draws(draws: slice) -> np.ndarray:
-            scores = fitted.mean(some, draws)
-            for own, mixture in zip(members, mixtures):
-                mean = scores.take(own, axis=1)
-                scores[:, own] = mixture[draws].log_probability(lower[own], upper[own], mean)
-            return (scores - jacobian).astype(np.float32)  # this halves the size of a saved fit
+            scores = mean(draws)
+            for own, mixture in zip(starmap(slice, pairwise(edges)), self._errors):
+                scores[:, own] = mixture[draws].log_probability(
+                    lower[own], upper[own], scores[:, own]
+                )
+            scores -= jacobian
+            return scores.astype(np.float32).take(restore, axis=1)  # halves a saved fit
 
         return fitted.collect(score_draws, len(some))
+
+    @cached_property
+    def _errors(self) -> list[Mixture]:
+        return [self.fitted.errors(source) for source in range(self.fitted.sources)]
 
     def _arms_without_events(self) -> list[str]:
         study, data = self.state.get("study"), self.fit["constant_data"].to_dataset()

@@ -8,6 +8,9 @@ from itertools import combinations
 
 import numpy as np
 
+from ...jit import kernel
+from .search import count_below, stacked
+
 INTERCEPT, LINE, BEND, WIGGLE, PRODUCT, LEVEL = range(-1, 5)
 KNOTS = 33
 CURVES = (1.0, 0.6, 0.45, 0.35, 0.3)  # the SD of each curve, from smooth to rough
@@ -65,22 +68,52 @@ class Basis:
         pairs = [used[pair].all() for pair in self.products]
         return np.flatnonzero(np.array([True, *used, *pairs])).tolist()
 
+    def involve(self, covariate: int) -> np.ndarray:
+        """Whether each feature depends on this covariate."""
+        own = np.equal(self.covariate, covariate)
+        return np.concatenate([[False], own, own[self._arrays[-1]].any(axis=1)])
+
     def features(self, values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """The (feature, row) values."""
         features: np.ndarray = np.ones((len(self.kinds), len(values)), dtype)
-        mains = features[1:]
-        for index in set(self.covariate):
-            column, knots = values[:, index], self.knots[index]
-            position = np.interp(column, knots, np.arange(len(knots)))
-            position[np.isnan(column)] = len(knots)
-            cell = np.minimum(position.astype(int), len(knots) - 1)
-            within = position - cell
-            for j in np.flatnonzero(np.equal(self.covariate, index)):
-                table = np.array(self.tables[j])
-                mains[j] = table[cell] + within * np.diff(table)[cell]
-        for row, (first, second) in zip(mains[len(self.kind) :], self.products):
-            np.multiply(mains[first], mains[second], out=row)
+        _fill(np.require(values, float, ["C", "W"]), *self._arrays, features[1:])
         return features
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        counts = np.array([len(knots) for knots in self.knots], np.int64)
+        covariate, products = np.array(self.covariate, np.int64), np.array(self.products, np.int64)
+        return stacked(self.knots), counts, covariate, stacked(self.tables), products.reshape(-1, 2)
+
+
+@kernel
+def _fill(
+    values: np.ndarray,
+    knots: np.ndarray,
+    counts: np.ndarray,
+    covariate: np.ndarray,
+    tables: np.ndarray,
+    products: np.ndarray,
+    features: np.ndarray,
+) -> None:
+    cells, within = np.empty(len(values), np.int64), np.empty(len(values))
+    for j in range(len(covariate)):
+        own, table = covariate[j], tables[j]
+        if j == 0 or own != covariate[j - 1]:
+            points = knots[own][: counts[own]]
+            for i in range(len(values)):
+                value = min(max(values[i, own], points[0]), points[-1])
+                cell = max(count_below(points, value) - 1, 0)
+                gap = points[min(cell + 1, len(points) - 1)] - points[cell]
+                cells[i], within[i] = cell, (value - points[cell]) / gap if gap else 0.0
+                if np.isnan(values[i, own]):
+                    cells[i], within[i] = len(points) - 1, 1.0
+        for i in range(len(values)):
+            features[j, i] = table[cells[i]] + within[i] * (table[cells[i] + 1] - table[cells[i]])
+    for j in range(len(products)):
+        first, second = features[products[j, 0]], features[products[j, 1]]
+        for i in range(len(values)):
+            features[len(covariate) + j, i] = first[i] * second[i]
 
 
 def _distinct(ordered: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ import numpy as np
 
 from ...jit import kernel
 from ..rows import padded
+from .search import count_below, stacked
 
 MAX_BINS = 255
 ORDERINGS = 60  # five levels have this many, up to reversal; more levels get a sample
@@ -53,13 +54,8 @@ class Grid:
     def arrays(self) -> tuple[np.ndarray, ...]:
         """The arguments of `bin_rows` after the values."""
         counts = np.array([len(points) for points in self.cuts], np.int64)
-        cuts = np.zeros((len(counts), counts.max(initial=0)))
-        tables = np.zeros((len(self.covariate), cuts.shape[1] + 2), np.uint8)
-        for row, points in zip(cuts, self.cuts):
-            row[: len(points)] = points
-        for row, table in zip(tables, self.bin_of_cell):
-            row[: len(table)] = table
-        return cuts, counts, np.array(self.covariate, np.int64), tables
+        covariate, tables = np.array(self.covariate, np.int64), stacked(self.bin_of_cell)
+        return stacked(self.cuts), counts, covariate, tables.astype(np.uint8)
 
     def bins(self, values: np.ndarray) -> np.ndarray:
         """(column, row) bins, with the rows padded to whole vectors."""
@@ -82,13 +78,10 @@ def bin_rows(
     for column in range(len(covariate)):
         own = covariate[column]
         if column == 0 or own != covariate[column - 1]:
+            points = cuts[own][: counts[own]]
             for i in range(len(values)):
-                low, high = 0, counts[own]
-                while low < high:
-                    middle = (low + high) // 2
-                    above = values[i, own] > cuts[own, middle]
-                    low, high = (middle + 1, high) if above else (low, middle)
-                cells[i] = counts[own] + 1 if np.isnan(values[i, own]) else low
+                value = values[i, own]
+                cells[i] = len(points) + 1 if np.isnan(value) else count_below(points, value)
         for i in range(len(values)):
             bins[column, i] = tables[column, cells[i]]
     return bins

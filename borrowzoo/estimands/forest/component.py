@@ -1,0 +1,51 @@
+"""The draws of one of a forest model's functions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...kernels.forest.packing import sum_trees
+from ...kernels.forest.results.components import add_component, trees_on
+from .covariates import Covariates
+from .rows import Rows
+
+
+@dataclass(frozen=True)
+class Component:
+    """`leaf_sd * forest + coefficients @ features + offset`, in the outcome's units.
+
+    `forests` holds each draw's packed `trees`. pymc-bart keeps none: then `trees` is None, and
+    `forests` holds their sums on the fitted rows.
+    """
+
+    forests: np.ndarray
+    trees: int | None
+    leaf_sd: np.ndarray
+    coefficients: np.ndarray
+    offset: np.ndarray
+
+    def __getitem__(self, draws: slice) -> "Component":
+        others = self.leaf_sd[draws], self.coefficients[draws], self.offset[draws]
+        return Component(self.forests[draws], self.trees, *others)
+
+    def depending_on(self, covariate: int, covariates: Covariates) -> "Component":
+        """Only the trees and the terms that involve one covariate."""
+        columns = np.equal(covariates.grid.covariate, covariate).astype(np.int64)
+        forests, trees = trees_on(self.forests, columns)
+        coefficients = self.coefficients * covariates.basis.involve(covariate)
+        return Component(forests, trees, self.leaf_sd, coefficients, self.offset)
+
+    def on(self, rows: Rows) -> np.ndarray:
+        """(draw, row) values."""
+        values = np.zeros((len(self.offset), len(rows)))
+        self.add_to(values, rows, np.ones(len(rows)))
+        return values
+
+    def add_to(self, values: np.ndarray, rows: Rows, factor: np.ndarray) -> None:
+        """Add to (draw, row) `values` the component times each row's `factor`."""
+        if self.trees is None:
+            forest = self.forests.take(rows.positions, axis=1).astype(np.float32)
+        else:
+            forest = sum_trees(self.forests, self.trees, rows.bins)
+        terms = self.coefficients, rows.features
+        add_component(forest, self.leaf_sd, *terms, self.offset, factor, values)

@@ -1,0 +1,1 @@
+"""What is computed from the draws of a forest model."""
