@@ -121,7 +121,7 @@ def run(
         wanted = with_log_likelihood and "log_likelihood" not in fit.children
         is_small = 0 < bytes_for(fit, row_count(fit)) <= LOG_LIKELIHOOD_BYTES
         if wanted and is_small and not reader.why_not_comparable():
-            with suppress(NotImplementedError):
+            with suppress(NotImplementedError, MemoryError):  # it can be computed on request
                 fit["log_likelihood"] = log_likelihood_group(reader)
     return reader
 

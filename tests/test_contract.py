@@ -190,8 +190,9 @@ def test_an_unseen_group_gets_one_new_effect_a_draw(case):
 
 @cases(lambda case: case.comparable)
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
-def test_one_log_likelihood_that_is_also_computed_on_request(case):
+def test_one_log_likelihood_that_is_also_computed_on_request(case, monkeypatch):
     fit = fitted(case)
+    monkeypatch.setattr(type(bz.Reader.of(fit)), "rows_at_once", 7)
     assert list(fit["log_likelihood"].data_vars) == ["outcome"]
     assert np.isfinite(fit["log_likelihood"]["outcome"]).all()
     without = fit.drop_nodes("log_likelihood")

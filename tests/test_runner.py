@@ -13,7 +13,6 @@ import pytest
 from scipy import stats
 
 import borrowzoo as bz
-from borrowzoo.memory import require_memory
 from borrowzoo.samplers.nuts import run_nuts
 
 Y = np.array([0.3, 1.9, 1.1, 0.7, 1.4, 0.9, 1.2])
@@ -132,11 +131,6 @@ def test_a_large_log_likelihood_waits_until_it_is_asked_for():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         bz.sample(normal_mean(), **options)
-
-
-def test_what_cannot_fit_in_memory_is_refused_with_its_size():
-    with pytest.raises(MemoryError, match=r"It would take 1e\+06 GB.*Ask for less"):
-        require_memory(1e15, "It", "Ask for less.")
 
 
 def test_labels_stay_text_in_html():

@@ -55,11 +55,3 @@ def label_rows(axes: Axes, labels: Any) -> None:
 def rows_height(count: int) -> float:
     """The height in inches of a figure with `count` labelled rows."""
     return 1.6 + 0.22 * min(count, MAX_TICKS)
-
-
-def density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A grid, and ArviZ's kernel density estimate of `draws` on it."""
-    from arviz_stats.base import array_stats
-
-    grid, heights, _ = array_stats.kde(draws)
-    return grid, heights

@@ -135,6 +135,23 @@ def test_projection_is_least_squares_with_the_manuals_options():
     np.testing.assert_allclose(drawn, np.polyfit(x[:, 0], tau[0], 1, w=weights)[::-1])
 
 
+def test_importance_is_that_of_all_pairs_of_rows():
+    rng = np.random.default_rng(0)
+    data = DATA[:40].assign(
+        site=rng.choice(list("abc"), 40), x1=DATA["x1"][:40].mask(rng.random(40) < 0.2)
+    )
+    data["y"] = data["x2"] * (1 + 2 * data["x3"]) + data["x1"].isna() + (data["site"] == "a")
+    names = ["x1", "x2", "site", "x3"]
+    fit = sample(bz.models.BART(data, outcome="y", covariates=names, trees=20), draws=20, tune=200)
+    own = data.iloc[np.repeat(range(40), 40)]
+    for name, found in est.variable_importance(fit)["importance"].items():
+        changed = own.assign(**{name: np.tile(data[name], 40)})
+        squares = (bz.predict(fit, changed) - bz.predict(fit, own)) ** 2 / 2
+        spread = squares.mean(["chain", "draw"])
+        error = float(spread.std() / spread.mean()) / 2 / np.sqrt(4 * 256)
+        assert found == pytest.approx(float(np.sqrt(squares.mean("row")).mean()), rel=4 * error)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

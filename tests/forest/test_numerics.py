@@ -99,3 +99,36 @@ def test_bins_keep_order_and_features_stay_bounded(seed):
     assert np.abs(inside).max() < 30
     mains = slice(1 + len(basis.kind))
     assert (np.abs(outside[mains]).max(axis=1) <= np.abs(inside[mains]).max(axis=1) + 1e-9).all()
+
+
+@pytest.mark.parametrize("cases", [2, 5000], ids=["direct", "tabulated"])
+@pytest.mark.parametrize("scale", [0.05, 0.6, 3.0])
+def test_survival_and_its_restricted_mean_match_the_lognormals(cases, scale):
+    rng = np.random.default_rng(0)
+    weights, atoms = rng.dirichlet(np.full(8, 0.3)), rng.normal(0, 0.5, 8)
+    means, times = rng.normal(0, 2, cases), np.array([0, 1e-9, 0.3, 1, 40, 1e4])
+    errors = Mixture(weights[None], atoms[None], np.array([scale]))
+    centres = means[:, None] + atoms
+    with np.errstate(divide="ignore"):
+        z = (np.log(times)[:, None, None] - centres) / scale
+    survival = special.ndtr(-z) @ weights
+    early = (np.exp(centres + scale**2 / 2) * special.ndtr(z - scale)) @ weights
+    np.testing.assert_allclose(errors.survival(means[None], times, False)[0], survival, atol=3e-7)
+    restricted = errors.survival(means[None], times, True)[0]
+    np.testing.assert_allclose(restricted, times[:, None] * survival + early, rtol=1e-6)
+
+
+def test_features_are_linear_between_knots_and_take_their_own_value_when_missing():
+    rng = np.random.default_rng(0)
+    values = np.column_stack([rng.lognormal(size=300), rng.random(300), rng.integers(4, size=300)])
+    values[::7, 0] = np.nan
+    basis = Basis.learn(values, [None, None, 4])
+    new = np.vstack([values, rng.normal(0, 5, (50, 3))])
+    mains = [
+        np.where(
+            np.isnan(new[:, own]), table[-1], np.interp(new[:, own], basis.knots[own], table[:-1])
+        )
+        for own, table in zip(basis.covariate, basis.tables)
+    ]
+    products = [mains[first] * mains[second] for first, second in basis.products]
+    np.testing.assert_allclose(basis.features(new)[1:], mains + products, atol=1e-12)

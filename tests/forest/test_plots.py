@@ -17,6 +17,13 @@ def test_survival_has_kaplan_meier_curves_only_where_they_exist(fit):
     assert [text.get_text() for text in trial.get_legend().texts] == ["arm = placebo", "arm = drug"]
 
 
+def test_a_curve_is_the_mean_survival_of_its_arms_patients(fit):
+    times, heights = bz.plots.survival(fit).axes[1].lines[1].get_data()
+    own = patients().query("source != 'RCT' and arm == 'drug'")
+    curves = bz.estimands.survival_curves(fit, times, data=own, confounded=True).sel(arm="treated")
+    np.testing.assert_allclose(heights, curves.mean(["chain", "draw", "row"]), atol=1e-4)
+
+
 def test_the_points_are_the_rows_posterior_means(fit):
     effect = bz.estimands.treatment_effect(fit).mean(["chain", "draw"]).values
     x, y = bz.plots.effects(fit, along="x1").axes[0].lines[0].get_data()

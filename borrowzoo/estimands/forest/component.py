@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...kernels.forest.packing import sum_trees
-from ...kernels.forest.results.components import add_component, trees_on
-from .covariates import Covariates
+from ...kernels.forest.results.components import add_component
 from .rows import Rows
 
 
@@ -27,13 +26,6 @@ class Component:
     def __getitem__(self, draws: slice) -> "Component":
         others = self.leaf_sd[draws], self.coefficients[draws], self.offset[draws]
         return Component(self.forests[draws], self.trees, *others)
-
-    def depending_on(self, covariate: int, covariates: Covariates) -> "Component":
-        """Only the trees and the terms that involve one covariate."""
-        columns = np.equal(covariates.grid.covariate, covariate).astype(np.int64)
-        forests, trees = trees_on(self.forests, columns)
-        coefficients = self.coefficients * covariates.basis.involve(covariate)
-        return Component(forests, trees, self.leaf_sd, coefficients, self.offset)
 
     def on(self, rows: Rows) -> np.ndarray:
         """(draw, row) values."""

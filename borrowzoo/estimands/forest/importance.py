@@ -1,5 +1,6 @@
 """Which covariates a component depends on."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import xarray as xr
 
 from ...blocks import in_blocks
 from ...kernels.forest.packing import split_columns
+from ...kernels.forest.results.components import tree_starts, trees_with
 from ...summaries import INTERVAL
 from .component import Component
 from .effects import component_name
@@ -50,18 +52,22 @@ def variable_importance(
     rows, part = fitted.rows(data, [name]), fitted.components[name]
     covariates = fitted.state["components"][name]["covariates"]
 
+    splits, starts = np.flatnonzero(part.forests & 1), tree_starts(part.forests)
+    owner = np.array(fitted.covariates.grid.covariate, np.int16)[split_columns(part.forests)]
+
     def summarise(block: slice) -> np.ndarray:
-        importance = np.sqrt([_owed_variance(part, rows, index) for index in covariates[block]])
-        return np.column_stack(
-            [importance.mean(axis=1), *np.quantile(importance, INTERVAL, axis=1)]
-        )
+        (index,) = covariates[block]
+        forests, trees = trees_with(part.forests, starts, splits[owner == index])
+        terms = part.coefficients * fitted.covariates.basis.involve(index)
+        involved = replace(part, forests=forests, trees=trees, coefficients=terms)
+        importance = np.sqrt(_owed_variance(involved, rows, index))
+        return np.array([[importance.mean(), *np.quantile(importance, INTERVAL)]])
 
     table = in_blocks(summarise, len(covariates), 1) if covariates else np.zeros((0, 3))
-    owner = np.array(fitted.covariates.grid.covariate, int)
-    splits = np.bincount(owner[split_columns(part.forests)], minlength=rows.values.shape[1])
+    counts = np.bincount(owner, minlength=rows.values.shape[1])
     names = pd.Index([fitted.covariates.names[index] for index in covariates], name="covariate")
     result = pd.DataFrame(table, names, ["importance", "lower", "upper"])
-    result["split_share"] = splits[covariates] / max(splits.sum(), 1)
+    result["split_share"] = counts[covariates] / max(len(splits), 1)
     return result.sort_values("importance", ascending=False, kind="stable")
 
 
@@ -77,9 +83,8 @@ def _owed_variance(part: Component, rows: Rows, index: int) -> np.ndarray:
     for start in range(0, total, step):
         own = rng.choice(len(rows), PAIRS, p=unlike / unlike.sum())
         other = (after[own] + rng.integers(unlike[own])) % len(rows)
-        pairs = rows[order[np.tile(own, 2)]]
-        pairs.values[PAIRS:, index] = column[order[other]]
-        both = part[start : start + step].depending_on(index, rows.covariates).on(pairs)
+        pairs = rows.swapped(order[np.append(own, own)], index, order[np.append(own, other)])
+        both = part[start : start + step].on(pairs)
         change = both[:, :PAIRS] - both[:, PAIRS:]
         variances.append(np.vecdot(change, change) / (2 * PAIRS))
     return np.concatenate(variances) * unlike.mean() / len(rows)

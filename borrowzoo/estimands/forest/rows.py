@@ -41,6 +41,20 @@ class Rows:
     def features(self) -> np.ndarray:
         return self.covariates.basis.features(self.values, np.float32)
 
+    def swapped(self, own: np.ndarray, covariate: int, other: np.ndarray) -> "Rows":
+        """The `own` rows, whole vectors of them, with one covariate taken from the `other` rows."""
+        rows, known = self[own], self.covariates
+        rows.values[:, covariate] = self.values[other, covariate]
+        # Copying the bins and features is far quicker than working them out again.
+        bins, features = self.bins.take(own, axis=1), self.features.take(own, axis=1)
+        columns = np.flatnonzero(np.equal(known.grid.covariate, covariate))
+        terms = np.flatnonzero(known.basis.involve(covariate))
+        bins[columns] = self.bins[columns[:, None], other]
+        features[terms] = self.features[terms[:, None], other]
+        known.basis.fill_products(features)
+        vars(rows).update(bins=bins, features=features)
+        return rows
+
     def may_be_in(self, source: int) -> np.ndarray:
         """Whether each row is of this source, or of none that is stated."""
         return (self.source == source) | (self.source < 0)

@@ -10,7 +10,7 @@ import numpy as np
 from ..densities import LOG_ROOT_TWO_PI
 from ..elementary import exp, log, mills_ratio, vectorised
 from ..jit import kernel
-from .rows import inlined_kernel, lean_kernel
+from .inner import inlined_kernel, lean_kernel
 
 NEGLIGIBLE = 1e-12
 STEP, MARGIN = 0.2, 6.0  # the table's spacing and its reach past the atoms, in component SDs

@@ -51,7 +51,6 @@ def solve(
             len(problems),
             # Threads only slow small problems, which spend their time in the interpreter.
             1 if len(labels) > 100 else len(problems),
-            cores=settings.cores,
         )
     pick, dims = (slice(None), ("primary",)) if each else (0, ())
     names = ["mean", "sd", "lower", "upper", "esss", "tempering"]

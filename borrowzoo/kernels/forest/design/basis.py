@@ -71,19 +71,26 @@ class Basis:
     def involve(self, covariate: int) -> np.ndarray:
         """Whether each feature depends on this covariate."""
         own = np.equal(self.covariate, covariate)
-        return np.concatenate([[False], own, own[self._arrays[-1]].any(axis=1)])
+        pairs = own[np.array(self.products, int).reshape(-1, 2)]
+        return np.concatenate([[False], own, pairs.any(axis=1)])
 
     def features(self, values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """The (feature, row) values."""
         features: np.ndarray = np.ones((len(self.kinds), len(values)), dtype)
         _fill(np.require(values, float, ["C", "W"]), *self._arrays, features[1:])
+        self.fill_products(features)
         return features
+
+    def fill_products(self, features: np.ndarray) -> None:
+        """Make the products among (feature, row) values agree with the other features."""
+        mains = features[1:]
+        for row, (first, second) in zip(mains[len(self.kind) :], self.products):
+            np.multiply(mains[first], mains[second], out=row)
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, ...]:
         counts = np.array([len(knots) for knots in self.knots], np.int64)
-        covariate, products = np.array(self.covariate, np.int64), np.array(self.products, np.int64)
-        return stacked(self.knots), counts, covariate, stacked(self.tables), products.reshape(-1, 2)
+        return stacked(self.knots), counts, np.array(self.covariate, np.int64), stacked(self.tables)
 
 
 @kernel
@@ -93,7 +100,6 @@ def _fill(
     counts: np.ndarray,
     covariate: np.ndarray,
     tables: np.ndarray,
-    products: np.ndarray,
     features: np.ndarray,
 ) -> None:
     cells, within = np.empty(len(values), np.int64), np.empty(len(values))
@@ -110,10 +116,6 @@ def _fill(
                     cells[i], within[i] = len(points) - 1, 1.0
         for i in range(len(values)):
             features[j, i] = table[cells[i]] + within[i] * (table[cells[i] + 1] - table[cells[i]])
-    for j in range(len(products)):
-        first, second = features[products[j, 0]], features[products[j, 1]]
-        for i in range(len(values)):
-            features[len(covariate) + j, i] = first[i] * second[i]
 
 
 def _distinct(ordered: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..rows import inlined_kernel
+from ..inner import inlined_kernel
 
 
 def stacked(lists: Sequence[Sequence[float]]) -> np.ndarray:

@@ -3,11 +3,10 @@
 import numpy as np
 
 from ...jit import kernel
-from ..rows import BLOCK, lean_kernel
-from ..tree_prior import MAX_NODES
+from ..rows import BLOCK
 
 
-@lean_kernel
+@kernel
 def add_component(
     forest: np.ndarray,
     leaf_sd: np.ndarray,
@@ -38,22 +37,41 @@ def add_component(
 
 
 @kernel
-def trees_on(draws: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, int]:
-    """Each packed forest's trees that split where `columns` is 1, and the most in any forest.
+def tree_starts(draws: np.ndarray) -> np.ndarray:
+    """For each node of packed forests, where its tree starts."""
+    starts = np.empty(draws.shape, np.int32)
+    for draw in range(len(draws)):
+        start, unfinished = 0, 1
+        for at in range(draws.shape[1]):
+            starts[draw, at] = start
+            unfinished += 2 * (draws[draw, at] & 1) - 1
+            if unfinished == 0:
+                start, unfinished = at + 1, 1
+    return starts
+
+
+@kernel
+def trees_with(draws: np.ndarray, starts: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each packed forest's trees that hold any of the rising flat `nodes`, and the most in any.
 
     Zeros follow, which read as trees of one leaf that add nothing.
     """
-    kept, most = np.zeros((len(draws), 2 * draws.shape[1]), np.int32), 0
-    for draw in range(len(draws)):
-        own, at, start, unfinished, wanted, count = kept[draw], 0, 0, 1, 0, 0
-        for node in draws[draw]:  # without branches, which the trees' shapes would defeat
-            own[at], splits = node, node & 1
-            wanted |= splits & columns[min(node >> 9 & 0x3FFFFF, len(columns) - 1)]
-            unfinished += 2 * splits - 1
-            ends = np.int64(unfinished == 0)
-            at = start if ends & ~wanted else at + 1
-            start = at if ends else start
-            count, wanted, unfinished = count + (ends & wanted), wanted & ~ends, unfinished + ends
-        own[at : at + MAX_NODES] = 0
-        most = max(most, count)
+    width = draws.shape[1]
+    spans, found, done = np.empty((len(nodes), 4), np.int64), 0, 0
+    counts, sizes = np.zeros(len(draws), np.int64), np.zeros(len(draws), np.int64)
+    for node in nodes:
+        if node >= done:
+            draw, end = divmod(node, width)
+            start = starts[draw, end]
+            while end < width and starts[draw, end] == start:
+                end += 1
+            spans[found, 0], spans[found, 1] = draw, sizes[draw]
+            spans[found, 2], spans[found, 3] = start, end
+            found, done = found + 1, draw * width + end
+            counts[draw], sizes[draw] = counts[draw] + 1, sizes[draw] + end - start
+    most = int(counts.max())
+    kept = np.zeros((len(draws), sizes.max() + most), np.int32)
+    for draw, at, start, end in spans[:found]:
+        for i in range(end - start):
+            kept[draw, at + i] = draws[draw, start + i]
     return kept, most

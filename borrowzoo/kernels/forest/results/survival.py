@@ -11,8 +11,8 @@ import numpy as np
 from ...densities import LOG_ROOT_TWO_PI
 from ...elementary import exp, mills_ratio, vectorised
 from ...jit import kernel
+from ..inner import lean_kernel
 from ..mixture_density import hermite, main_components
-from ..rows import lean_kernel
 
 STEP = 0.1  # of the table, in component SDs or in log time, whichever is less
 SURE = 9.0  # component SDs below every atom, survival rounds to 1
