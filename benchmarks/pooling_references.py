@@ -17,7 +17,7 @@ def published_figures(name, fit):
     if name == "eight schools":
         first = bz.estimands.group_effects(fit)["mean"].iloc[0]
         return dict(zip(["mu", "tau", "first school"], [*bz.summary(fit)["mean"], first]))
-    rate = bz.predict(fit, pd.DataFrame({"study": ["next"]}), random_seed=0).values
+    rate = bz.predict(fit, pd.DataFrame({"study": ["next"], "patients": [1]}), random_seed=0).values
     tau = bz.summary(fit).loc["sd_study", "mean"]
     return {"tau": tau, "new rate": rate.mean(), "its SD": rate.std()}
 

@@ -41,7 +41,7 @@ def test_eight_schools_matches_posteriordb():
 
 def test_a_new_study_matches_rbest():
     fit = default_fit("ankylosing spondylitis")
-    rate = bz.predict(fit, pd.DataFrame({"study": ["next"]}), random_seed=0)
+    rate = bz.predict(fit, pd.DataFrame({"study": ["next"], "patients": [1]}), random_seed=0)
     assert float(fit["posterior"]["sd_study"].mean()) == pytest.approx(0.387, abs=0.02)
     assert float(rate.mean()) == pytest.approx(0.255, abs=0.007)
     assert float(rate.std()) == pytest.approx(0.086, abs=0.008)
