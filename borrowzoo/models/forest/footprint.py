@@ -25,8 +25,8 @@ def fit_bytes(regression: Regression, settings: Settings) -> dict[str, float]:
 
     # A row's leaf in each tree is one byte, and a tree has 3 kB of room for its nodes.
     chain = trees * (rows + 3100) + rows * (120 + 16 * len(forests))
-    # The features are held as float32 while sampling, and as float64 for the headline.
-    row = 12 * len(covariates.basis.kinds) + 2 * len(covariates.grid.covariate)
+    # The sampler and the reader each hold the bins and the float32 features.
+    row = 8 * len(covariates.basis.kinds) + 2 * len(covariates.grid.covariate)
     design = rows * (row + 16 * len(covariates.names) + 200)
     gram = terms * (8 * (regression.sources + 1) * terms + 20 * min(rows, GRAM_ROWS))
     # Data enlarge the prior's trees. The nodes are held twice while they are being padded.
