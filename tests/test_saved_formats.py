@@ -1,0 +1,33 @@
+"""Fits saved by earlier versions open whole, and still say the same.
+
+`saved/format-N.tar.xz` holds a fit of each contract case, written by the first version with that
+format. Its `predictions` group is what that version predicted for the case's first five rows.
+"""
+
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import borrowzoo as bz
+from borrowzoo.record import FORMAT_VERSION
+from tests.contract import all_cases
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_old_fits_predict_and_score_as_they_did(version, tmp_path, subtests):
+    with tarfile.open(Path(__file__).parent / f"saved/format-{version}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    paths = sorted(tmp_path.iterdir())
+    assert paths
+    for path in paths:
+        with subtests.test(path.stem):
+            case, fit = all_cases()[path.stem], bz.load(path)
+            assert case.key in case.answers(fit)[0].index
+            if case.predicts:
+                now = bz.predict(fit, case.data().head(5))
+                np.testing.assert_allclose(now, fit["predictions/mean"], rtol=1e-5, atol=1e-5)
+            if case.comparable:
+                now = bz.log_likelihood(fit.drop_nodes("log_likelihood"))["log_likelihood/outcome"]
+                np.testing.assert_allclose(now, fit["log_likelihood/outcome"], rtol=1e-5, atol=1e-4)
