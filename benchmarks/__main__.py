@@ -5,7 +5,8 @@ import platform
 import subprocess
 import sys
 
-BENCHMARKS = ["mem", "mixture", "basket", "forest", "confounding", "pooling", "study", "calls"]
+SAMPLERS = ["mem", "mixture", "basket", "forest", "confounding", "pooling", "jags"]
+BENCHMARKS = ["startup", *SAMPLERS, "study", "calls"]
 
 print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
 print("| Measure | Figure | Target | Detail |\n|---|---|---|---|", flush=True)

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -46,6 +47,25 @@ def test_the_wheel_holds_each_table_with_its_credit(tmp_path):
 def test_importing_waits_for_no_slow_library():
     slow = {"arviz", "formulaic", "matplotlib", "nutpie", "pymc", "pytensor", "scipy.stats"}
     assert not slow & set(python("-c", "import sys, borrowzoo; print(*sys.modules)").split())
+
+
+@pytest.mark.parametrize("has_home", [True, False], ids=["home", "no home"])
+def test_a_read_only_install_works_and_keeps_its_kernels_at_home(has_home, tmp_path):
+    package = tmp_path / "borrowzoo"
+    shutil.copytree(ROOT / "borrowzoo", package, ignore=shutil.ignore_patterns("__pycache__"))
+    # Root ignores permissions, but nobody can write into a file.
+    for module in package.rglob("__init__.py"):
+        module.with_name("__pycache__").touch()
+    home = tmp_path / "home"
+    (home.mkdir if has_home else home.touch)()
+    code = (
+        "import numpy as np\n"
+        "from borrowzoo.kernels.draws.leave_one_out import _sum_of_exps as kernel\n"
+        "print(kernel(np.zeros(3), 0.0, 1.0), len(kernel.stats.cache_misses))"
+    )
+    command, options = [sys.executable, "-c", code], {"cwd": tmp_path, "text": True}
+    outputs = [subprocess.check_output(command, env={"HOME": home}, **options) for _ in range(2)]
+    assert outputs == ["3.0 1\n", "3.0 0\n" if has_home else "3.0 1\n"]
 
 
 @pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)

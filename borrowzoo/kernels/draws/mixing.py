@@ -6,7 +6,6 @@ The estimators are ArviZ's (Vehtari and others 2021), which takes one quantity a
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft
 from scipy.special import ndtri
 
 LEAST_DRAWS = 4
@@ -73,9 +72,9 @@ def _r_hat(draws: np.ndarray) -> np.ndarray:
 def _ess(draws: np.ndarray) -> np.ndarray:
     """By Geyer's initial monotone sequence of the sums of pairs of autocorrelations."""
     _, chains, length = draws.shape
-    means, padded = draws.mean(axis=2), fft.next_fast_len(2 * length, real=True)
-    spectrum = fft.rfft(draws - means[..., None], padded)
-    covariance = fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1), padded) / length
+    means, padded = draws.mean(axis=2), 1 << (2 * length - 1).bit_length()
+    spectrum = np.fft.rfft(draws - means[..., None], padded)
+    covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1), padded) / length
     within = covariance[:, :1] * length / (length - 1)
     whole = covariance[:, :1] + means.var(axis=1, ddof=1, keepdims=True)
     with np.errstate(divide="ignore", invalid="ignore"):
