@@ -85,7 +85,7 @@ def test_an_interrupted_run_raises(request):
     timer = threading.Timer(0.2, _thread.interrupt_main)
     settings = bz.samplers.Settings(300_000, 100, 1, 1, None, False, np.random.default_rng(0))
     with pytest.raises(KeyboardInterrupt):
-        run_nuts(lambda: log_density, np.zeros(1), settings)
+        run_nuts(log_density, 1, settings, 0.8)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """Quantities of interest, as functions of a fit."""
 
 from .basket import exceedance, modal_matrix, pairwise_probabilities, source_clusters
-from .confounding import confounder_probabilities, monte_carlo_error, odds_ratio_table, odds_ratios
+from .confounding import confounder_probabilities, odds_ratio_table, odds_ratios
+from .cut import monte_carlo_error
 from .forest import (
     acceleration_factor,
     error_density,

@@ -8,9 +8,8 @@ import xarray as xr
 
 from ..record import DRAW_DIMS, read_record, read_state
 from ..summaries import INTERVAL, Summary
-from .cut import monte_carlo_error
 
-__all__ = ["confounder_probabilities", "monte_carlo_error", "odds_ratio_table", "odds_ratios"]
+__all__ = ["confounder_probabilities", "odds_ratio_table", "odds_ratios"]
 
 
 def odds_ratios(fit: xr.DataTree) -> pd.DataFrame:

@@ -30,6 +30,6 @@ class FusedNUTS(AdaptiveNUTS):
             value, gradient = log_likelihood(position)
             return value + add_log_prior(position, priors, gradient), gradient @ root
 
-        white, stats = run_nuts(lambda: log_density, 0 * mode, settings, self.target_accept)
+        white, stats = run_nuts(log_density, len(mode), settings, self.target_accept)
         posterior = factory.parameters.labelled(mode + white @ root.T)
         return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})

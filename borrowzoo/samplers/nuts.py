@@ -68,20 +68,20 @@ class NUTS(AdaptiveNUTS):
 
 
 def run_nuts(
-    make_log_density: Callable[[], LogDensity],
-    start: np.ndarray,
+    log_density: LogDensity,
+    size: int,
     settings: Settings,
-    target_accept: float = 0.8,
+    target_accept: float,
 ) -> tuple[np.ndarray, xr.Dataset]:
     """Run NUTS on an unconstrained log-density, compiling no graph.
 
     Parameters
     ----------
-    make_log_density : callable
-        Returns what gives a position's log-density and gradient. Chains are threads: they gain
-        from more cores only while it releases the GIL, as a `@kernel` does.
-    start : numpy.ndarray
-        Chains start within ±2 of it.
+    log_density : callable
+        Gives a position's log-density and gradient. Chains are threads: they gain from more cores
+        only while it releases the GIL, as a `@kernel` does.
+    size : int
+        The length of a position. Chains start within ±2 of zero.
 
     Returns
     -------
@@ -91,14 +91,12 @@ def run_nuts(
     """
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    size = len(start)
-
     def initial_point(seed: int) -> np.ndarray:
-        return start + np.random.default_rng(seed).uniform(-2, 2, size)
+        return np.random.default_rng(seed).uniform(-2, 2, size)
 
     compiled = from_pyfunc(
         size,
-        make_log_density,
+        lambda: log_density,
         lambda *seeds: lambda position: {"position": position.copy()},
         [np.dtype(float)],
         [(size,)],

@@ -81,8 +81,7 @@ class _MixedNUTS(AdaptiveNUTS):
             settings = replace(settings, cores=1)
         # Finding the arguments' types anew at each call would cost more than a small gradient.
         compiled = kernel.compile(tuple(map(numba.typeof, (*arguments, np.zeros(size)))))
-        density = partial(compiled, *arguments)
-        return run_nuts(lambda: density, np.zeros(size), settings, self.target_accept)
+        return run_nuts(partial(compiled, *arguments), size, settings, self.target_accept)
 
 
 class IntegratedNUTS(_MixedNUTS):
