@@ -36,10 +36,11 @@ bench: $(READY) .peers/ready
 	$(BIN)/python -m benchmarks $(ONLY)
 
 .peers/ready: | $(UV)
-	micromamba create --yes --quiet --prefix .peers/r --channel conda-forge r-dbarts
+	micromamba create --yes --quiet --prefix .peers/r --override-channels --channel conda-forge \
+		r-dbarts r-rjags jags
 	$(UV) venv --quiet --clear .peers/python
 	$(UV) pip install --quiet --compile-bytecode --python .peers/python \
-		bambi nutpie bartz
+		bambi nutpie bartz stochtree pymc-bart
 	touch $@
 
 $(UV):
