@@ -104,7 +104,7 @@ def forest(folder: Path) -> None:
     effects = truth.groupby("source")["tau"].mean()
     print(f"The true average effects are {effects['RCT']:.3f} and {effects['RWD']:.3f}.")
     registry = data[data["source"] == "RWD"]
-    gain = bz.estimands.survival_difference(fit, 5, "RWD", registry, average=True, draws=250)
+    gain = bz.estimands.survival_difference(fit, 5, "RWD", registry, average=True)
     print(f"In the registry, treatment adds {float(gain.mean()):.1%} to five-year survival.")
     print(f"The effect varies most with {bz.estimands.variable_importance(fit).index[0]}.")
     bz.plots.survival(fit).savefig(folder / "forest.png", dpi=120)

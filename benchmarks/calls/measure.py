@@ -11,6 +11,7 @@ from pathlib import Path
 
 import borrowzoo as bz
 from benchmarks.calls import forests, regressions, sources
+from borrowzoo.results import row_count
 
 WORKLOADS = sources.WORKLOADS | regressions.WORKLOADS | forests.WORKLOADS
 NEW_ROWS = 100_000
@@ -64,7 +65,7 @@ def measure(name, scale):
     if scale < 1 and workload.data is not None:
         new = workload.data.sample(NEW_ROWS, replace=True, random_state=0)
         before["new rows"] = timed(bz.predict, fit, new)[0]
-    return {"times": before, "after": after}
+    return {"rows": row_count(fit), "times": before, "after": after}
 
 
 if __name__ == "__main__":

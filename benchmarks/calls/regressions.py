@@ -16,8 +16,8 @@ def odds_ratio_table(fit):
     return estimands.odds_ratio_table({"a": fit, "b": fit})
 
 
-def pooling(scale, formula="y ~ x + kind + (x | g)", family="gaussian", groups=None):
-    data, rng = grouped(3000 * scale, groups or 100 * scale), np.random.default_rng(1)
+def pooling(scale, formula="y ~ x + kind + (x | g)", family="gaussian", rows=3000, groups=None):
+    data, rng = grouped(rows * scale, groups or max(rows / 30 * scale, 4)), np.random.default_rng(1)
     data = data.join(pd.DataFrame(rng.normal(size=(len(data), 100))).add_prefix("x"))
     calls = [estimands.shrinkage, estimands.group_effects, estimands.intraclass_correlation]
     calls += [plots.shrinkage, plots.group_effects, partial(compare, by="g")]
@@ -62,6 +62,8 @@ def modular(scale):
 WIDE = " + ".join(f"x{number}" for number in range(100))
 WORKLOADS = {
     "Gaussian pooling": pooling,
+    "Narrow pooling": partial(pooling, formula="y ~ x + (1 | g)"),
+    "Student t pooling": partial(pooling, formula="y ~ x + (x | g)", family="student_t", rows=400),
     "Wide crossed pooling": partial(
         pooling, formula=f"y ~ {WIDE} + (1 | g) + (1 | kind)", groups=40
     ),

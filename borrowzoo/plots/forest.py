@@ -48,9 +48,7 @@ def survival(fit: xr.DataTree) -> Figure:
         times = np.linspace(0, np.quantile(bounds[np.isfinite(bounds)], 0.95), 60)
         for arm in np.unique(rows.treated[members]).astype(int):
             own, colour = members & (rows.treated == arm), style.COLOURS[arm]
-            curves = _arm_curve(
-                fitted, Cases(fitted, rows[own], source, confounded=True), arm, times
-            )
+            curves = _arm_curve(Cases(fitted, rows[own], source, confounded=True), arm, times)
             name = style.text(f"{study['columns']['treatment']} = {study['arms'][arm]}")
             _band(axes, times, curves, color=colour, label=name, linestyle=["-", "--"][arm])
             if ((lower == upper) | np.isinf(upper))[members].all():
@@ -138,13 +136,13 @@ def _by_row(fitted: FittedForest, name: str, along: Any) -> Figure:
     return figure
 
 
-def _arm_curve(fitted: FittedForest, cases: Cases, arm: int, times: np.ndarray) -> np.ndarray:
+def _arm_curve(cases: Cases, arm: int, times: np.ndarray) -> np.ndarray:
     def average(draws: slice) -> np.ndarray:
         means = cases.means(draws)[arm]
         shares = np.full(means.shape, 1 / means.shape[1])
         return cases.average(draws, means, shares, times, restricted=False)
 
-    return fitted.collect(average, len(cases.share) + len(times))
+    return cases.fitted.collect(average, len(cases.share) + len(times))
 
 
 def _interval(draws: np.ndarray) -> np.ndarray:

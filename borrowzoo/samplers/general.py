@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import xarray as xr
 
@@ -26,17 +26,18 @@ class General(Sampler):
         if set(assigned) == {pm.NUTS}:
             return NUTS().run_graph(model, settings)
         require_room_for_draws(settings, values_a_draw(model))
-        trace = run_steps(model, settings, settings.draws * (settings.thin or 1))
+        trace = _run_steps(model, settings)
         groups = [name for name in ["posterior", "sample_stats"] if trace[name].data_vars]
         return xr.DataTree.from_dict(
             {name: keep_thinned(trace[name].to_dataset(), settings) for name in groups}
         )
 
 
-def run_steps(model: pm.Model, settings: Settings, draws: int, **options: Any) -> xr.DataTree:
+def _run_steps(model: pm.Model, settings: Settings) -> xr.DataTree:
     """`pm.sample` with PyMC's own step methods, raising if it was interrupted."""
     import pymc as pm
 
+    draws = settings.draws * (settings.thin or 1)
     trace = pm.sample(
         draws,
         tune=settings.tune,
@@ -48,7 +49,6 @@ def run_steps(model: pm.Model, settings: Settings, draws: int, **options: Any) -
         nuts_sampler="pymc",
         compute_convergence_checks=False,
         model=model,
-        **options,
     )
     # pm.sample swallows Ctrl-C and returns fewer or shorter chains.
     sizes = trace["posterior"].sizes

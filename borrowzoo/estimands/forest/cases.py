@@ -26,7 +26,7 @@ class Cases:
     """
 
     def __init__(self, fitted: FittedForest, rows: Rows, source: int, confounded: bool) -> None:
-        self.rows, self.errors = rows, fitted.errors(source)
+        self.fitted, self.rows, self.errors = fitted, rows, fitted.errors(source)
         self.mixed, self.share = np.zeros(0, int), np.ones(len(rows))
         absent = ("deviation", "confounding") if source != 1 else ()
         parts = {name: part for name, part in fitted.components.items() if name not in absent}

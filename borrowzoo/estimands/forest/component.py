@@ -10,7 +10,7 @@ from .rows import Rows
 
 
 @dataclass(frozen=True)
-class Component:
+class ComponentDraws:
     """`leaf_sd * forest + coefficients @ features + offset`, in the outcome's units.
 
     `forests` holds each draw's packed `trees`. pymc-bart keeps none: then `trees` is None, and
@@ -23,9 +23,9 @@ class Component:
     coefficients: np.ndarray
     offset: np.ndarray
 
-    def __getitem__(self, draws: slice) -> "Component":
+    def __getitem__(self, draws: slice) -> "ComponentDraws":
         others = self.leaf_sd[draws], self.coefficients[draws], self.offset[draws]
-        return Component(self.forests[draws], self.trees, *others)
+        return ComponentDraws(self.forests[draws], self.trees, *others)
 
     def on(self, rows: Rows) -> np.ndarray:
         """(draw, row) values."""

@@ -15,7 +15,7 @@ from ...results import thinned
 from ...tables import find_level
 from ...tables.labels import key
 from .coding import coded, multiplier
-from .component import Component
+from .component import ComponentDraws
 from .covariates import Covariates
 from .mixture import Mixture
 from .rows import Rows, fitted_rows, new_rows
@@ -65,7 +65,7 @@ class FittedForest:
         return new_rows(data, self.covariates, sorted(wanted), study, bool(observed))
 
     @cached_property
-    def components(self) -> dict[str, Component]:
+    def components(self) -> dict[str, ComponentDraws]:
         """m, d, tau and c by name, given errors of mean 0."""
         first, last = (self._uncentred(source).mean for source in (0, self.sources - 1))
         # The sampler leaves a mean in each source's errors; it belongs to m and d.
@@ -126,7 +126,7 @@ class FittedForest:
         stored = {dim: latent[dim].values for dim in ("chain", "draw")}
         return draws_array(name, values, **coords).assign_coords(stored)
 
-    def _component(self, name: str, offset: np.ndarray) -> Component:
+    def _component(self, name: str, offset: np.ndarray) -> ComponentDraws:
         settings, spread = self.state["components"][name], self.state["spread"]
         coefficients = np.zeros((len(offset), len(self.covariates.basis.kinds)), np.float32)
         if settings["features"]:
@@ -137,7 +137,7 @@ class FittedForest:
             forests = np.require(self.latent[f"{name}_trees"], requirements=["C", "W"])
             trees = settings["trees"]
             leaf_sd = self.latent[f"{name}_scale"] / (2 * np.sqrt(trees))
-        return Component(
+        return ComponentDraws(
             forests, trees, (spread * leaf_sd).astype(np.float32), coefficients, offset
         )
 

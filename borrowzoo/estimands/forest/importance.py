@@ -11,7 +11,7 @@ from ...blocks import in_blocks
 from ...kernels.forest.packing import split_columns
 from ...kernels.forest.results.components import tree_starts, trees_with
 from ...summaries import INTERVAL
-from .component import Component
+from .component import ComponentDraws
 from .effects import component_name
 from .fitted import FittedForest
 from .rows import Rows
@@ -71,7 +71,7 @@ def variable_importance(
     return result.sort_values("importance", ascending=False, kind="stable")
 
 
-def _owed_variance(part: Component, rows: Rows, index: int) -> np.ndarray:
+def _owed_variance(part: ComponentDraws, rows: Rows, index: int) -> np.ndarray:
     """By draw. Only pairs that differ are sampled, so that a rare level is not missed."""
     column, total = rows.values[:, index], len(part.offset)
     order = np.argsort(column, kind="stable")

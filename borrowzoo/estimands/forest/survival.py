@@ -49,10 +49,9 @@ def survival_curves(
         Dims (chain, draw, row, arm, time), where `arm` is "control" or "treated". An average has
         no row, one time no time, and a `BART` fit no arm.
     """
-    fitted = FittedForest.of(fit, "components", "survival_curves", draws)
-    return _answer(
-        fitted, "survival_curves", time, target, data, average, weights, confounded, random_seed
-    )
+    cases = _cases(fit, "components", "survival_curves", draws, target, data, confounded)
+    result = _measure(cases, time, average, weights, random_seed)
+    return result.rename("survival_curves")
 
 
 def survival_difference(
@@ -71,10 +70,9 @@ def survival_difference(
 
     The arguments are those of `survival_curves`, and so are the dims, without `arm`.
     """
-    fitted = FittedForest.of(fit, "study", "survival_difference", draws)
-    return _answer(
-        fitted, "survival_difference", time, target, data, average, weights, confounded, random_seed
-    )
+    cases = _cases(fit, "study", "survival_difference", draws, target, data, confounded)
+    result = _measure(cases, time, average, weights, random_seed, contrast=True)
+    return result.rename("survival_difference")
 
 
 def rmst_difference(
@@ -93,27 +91,37 @@ def rmst_difference(
 
     The arguments are those of `survival_curves`, and so are the dims, without `arm`.
     """
-    fitted = FittedForest.of(fit, "study", "rmst_difference", draws)
-    return _answer(
-        fitted, "rmst_difference", time, target, data, average, weights, confounded, random_seed
-    )
+    cases = _cases(fit, "study", "rmst_difference", draws, target, data, confounded)
+    result = _measure(cases, time, average, weights, random_seed, contrast=True, restricted=True)
+    return result.rename("rmst_difference")
 
 
-def _answer(
-    fitted: FittedForest,
-    name: str,
-    time: Any,
+def _cases(
+    fit: xr.DataTree,
+    needs: str,
+    caller: str,
+    draws: int | None,
     target: Any,
     data: Any,
+    confounded: bool,
+) -> Cases:
+    fitted = FittedForest.of(fit, needs, caller, draws)
+    require_survival(fitted, caller)
+    rows = fitted.rows(data, list(fitted.components), observed=False)
+    return Cases(fitted, rows, fitted.target(target) if fitted.study else 0, confounded)
+
+
+def _measure(
+    cases: Cases,
+    time: Any,
     average: bool,
     weights: str,
-    confounded: bool,
     random_seed: Seed,
+    contrast: bool = False,
+    restricted: bool = False,
 ) -> xr.DataArray:
-    require_survival(fitted, name)
-    restricted, is_difference = name.startswith("rmst"), name.endswith("difference")
-    times, rows = _times(time), fitted.rows(data, list(fitted.components), observed=False)
-    cases = Cases(fitted, rows, fitted.target(target) if fitted.study else 0, confounded)
+    """Survival or its `restricted` mean, in each arm or as the `contrast` between them."""
+    fitted, rows, times = cases.fitted, cases.rows, _times(time)
 
     def evaluate(draws: slice) -> np.ndarray:
         means = cases.means(draws)
@@ -123,14 +131,14 @@ def _answer(
         else:  # both arms at once, which share each draw's table
             both = cases.errors[draws].survival(np.hstack(means), times, restricted)
             arms = np.moveaxis(both.reshape(*both.shape[:2], len(means), -1), 2, 0)
-        values = arms[1:] - arms[:1] if is_difference else arms
+        values = arms[1:] - arms[:1] if contrast else arms
         return values.swapaxes(0, 1) if average else cases.by_row(values).transpose(1, 3, 0, 2)
 
     with row_weights(weights, random_seed) as weigh:
         values = fitted.collect(evaluate, len(rows) * (1 if average else len(times)) + len(times))
     coords: dict[str, Any] = {} if average else {"row": rows.labels}
     arms = ["control", "treated"][: values.shape[-2]]
-    result = fitted.labelled(name, values, **coords, arm=arms, time=times)
+    result = fitted.labelled("survival", values, **coords, arm=arms, time=times)
     result = result if len(arms) > 1 else result.squeeze("arm", drop=True)
     return result if np.ndim(time) else result.squeeze("time")
 

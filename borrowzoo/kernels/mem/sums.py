@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..choice import choose
 from ..elementary import exp, log, vectorised
 from ..jit import kernel
 
@@ -69,24 +70,17 @@ def draw(ratios: np.ndarray, uniforms: np.ndarray, prior: Tilted) -> np.ndarray:
         _independent(ratios[i], prior, shares)
         _mean_tilt(shares, prior, moments)
         untilted = np.array([prior.flat, prior.empty * shares[1].prod()])
-        j = _choose(np.append(weight * moments[2], untilted), uniforms[i, 0])
+        j = choose(np.append(weight * moments[2], untilted), uniforms[i, 0])
         if j == len(weight):
             patterns[i] = uniforms[i, 3:] < shares[0]
         elif j < len(weight):
             on = shares[0] * prior.decay[:, j]
             p = on / (on + shares[1])
             patterns[i] = uniforms[i, 3:] < p
-            one = _choose(p * (1 + p.sum() - p), uniforms[i, 1])
+            one = choose(p * (1 + p.sum() - p), uniforms[i, 1])
             p[one] = 1
-            patterns[i, one] = patterns[i, _choose(p, uniforms[i, 2])] = True
+            patterns[i, one] = patterns[i, choose(p, uniforms[i, 2])] = True
     return patterns
-
-
-@kernel
-def _choose(weights: np.ndarray, uniform: float) -> int:
-    """An index with probability proportional to its weight."""
-    ends = np.cumsum(weights)
-    return min(int(np.searchsorted(ends, uniform * ends[-1], side="right")), len(ends) - 1)
 
 
 @kernel

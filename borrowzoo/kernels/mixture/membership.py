@@ -6,8 +6,8 @@ placed afresh in random order, and accepted by Metropolis-Hastings.
 
 import numpy as np
 
+from ..choice import choose_by_logs
 from ..jit import kernel
-from .choice import choose_by_logs
 from .placement import DRAW, GIBBS, RETRACE, Setting, log_fit, place
 from .state import Priors, Sources, State, spread_of, switches
 from .structure import log_evidence_of

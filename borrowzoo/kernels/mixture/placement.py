@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..choice import choose
 from ..jit import kernel
-from .choice import choose
 from .state import Priors, Sources
 
 # Columns of a cluster's totals. The numeric characteristics follow, and then the levels' counts.

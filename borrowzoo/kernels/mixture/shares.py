@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from ..choice import choose_by_logs
 from ..jit import kernel
-from .choice import choose_by_logs
 from .state import Priors, Sources, State
 
 

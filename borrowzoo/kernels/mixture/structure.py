@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..choice import choose_by_logs
 from ..densities import log_density
 from ..jit import kernel
-from .choice import choose_by_logs
 from .state import Priors, Sources, State, spread_of, switches
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..jit import kernel
+from .jit import kernel
 
 
 @kernel(inline="always")
