@@ -192,14 +192,14 @@ def test_an_unseen_group_gets_one_new_effect_a_draw(case):
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 def test_one_log_likelihood_that_is_also_computed_on_request(case, monkeypatch):
     fit = fitted(case)
-    monkeypatch.setattr(type(bz.Reader.of(fit)), "rows_at_once", 7)
     assert list(fit["log_likelihood"].data_vars) == ["outcome"]
     assert np.isfinite(fit["log_likelihood"]["outcome"]).all()
     without = fit.drop_nodes("log_likelihood")
+    assert_same(bz.compare({"a": without, "b": fit}), az.compare({"a": fit, "b": fit}))
+    monkeypatch.setattr(type(bz.Reader.of(fit)), "rows_at_once", 7)
     xr.testing.assert_allclose(
         bz.log_likelihood(without)["log_likelihood"]["outcome"], fit["log_likelihood"]["outcome"]
     )
-    assert_same(bz.compare({"a": without, "b": fit}), az.compare({"a": fit, "b": fit}))
 
 
 @cases(lambda case: not case.comparable)

@@ -132,3 +132,9 @@ def test_features_are_linear_between_knots_and_take_their_own_value_when_missing
     ]
     products = [mains[first] * mains[second] for first, second in basis.products]
     np.testing.assert_allclose(basis.features(new)[1:], mains + products, atol=1e-12)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_atom_of_almost_no_weight_leaves_the_mean_time_alone():
+    errors = Mixture(np.array([[1.0, 1e-320]]), np.array([[0.5, 2.0]]), np.array([2.0]))
+    assert errors.log_mean_exp == pytest.approx([2.5])

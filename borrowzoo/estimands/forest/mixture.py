@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ...kernels.forest.mixture_density import log_probabilities
 from ...kernels.forest.results.survival import survival
@@ -36,7 +35,9 @@ class Mixture:
     @property
     def log_mean_exp(self) -> np.ndarray:
         """log E exp(error)."""
-        return logsumexp(self.atoms, axis=1, b=self.weights) + self.scale**2 / 2
+        top = self.atoms.max(axis=1)  # SciPy's logsumexp overflows if this atom's weight is tiny
+        total = np.vecdot(self.weights, np.exp(self.atoms - top[:, None]))
+        return top + np.log(total) + self.scale**2 / 2
 
     def log_probability(self, lower: Any, upper: Any, mean: np.ndarray) -> np.ndarray:
         """log P(lower < mean + error < upper) for (draw, row) means; a density at equal bounds."""
