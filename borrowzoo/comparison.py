@@ -81,13 +81,11 @@ def _leave_out(name: str, reader: Reader, by: str | None) -> Any:
     """What `arviz.loo` gives for each row, or for each group."""
     from arviz_stats.utils import ELPDDataLOO
 
-    sizes = reader.fit["posterior"].sizes
-    draws = sizes["chain"] * sizes["draw"]
+    labels, draws, logs_of = _log_likelihood(reader, by)
     efficiency = _relative_efficiency(reader.fit)
     tail = int(3 * np.sqrt(draws / efficiency)) if draws * efficiency > 225 else draws // 5
     if tail < 5:
         raise ValueError(f"{name!r} has {draws} draws, too few to compare. Raise draws.")
-    labels, logs_of = _log_likelihood(reader, by)
     left_out, fitted, shapes = in_blocks(
         lambda rows: leave_one_out(logs_of(rows).reshape(draws, -1), tail),
         labels.size,
@@ -118,19 +116,22 @@ def _leave_out(name: str, reader: Reader, by: str | None) -> Any:
 
 def _log_likelihood(
     reader: Reader, by: str | None
-) -> tuple[xr.DataArray, Callable[[slice], np.ndarray]]:
-    """The units to leave out, and a function that scores some: all need not fit in memory."""
-    fit = reader.fit
-    if by is not None:
-        logs = reader.group_log_likelihood(by)
-    elif "log_likelihood" in fit.children:
-        logs = next(iter(fit.children["log_likelihood"].data_vars.values()))
+) -> tuple[xr.DataArray, int, Callable[[slice], np.ndarray]]:
+    """The units to leave out, the number of draws, and a function that scores some units."""
+    groups = reader.fit.children
+    if by is None and "log_likelihood" not in groups:  # too large to hold: score it as it is needed
+        rows, sizes = (
+            next(iter(groups["observed_data"].data_vars.values())),
+            groups["posterior"].sizes,
+        )
+        return rows, sizes["chain"] * sizes["draw"], reader.log_likelihood
+    if by is None:
+        logs = next(iter(groups["log_likelihood"].data_vars.values()))
     else:
-        return next(iter(fit.children["observed_data"].data_vars.values())), reader.log_likelihood
-    values = logs.transpose(*DRAW_DIMS, ...).values.reshape(
-        logs.sizes["chain"], logs.sizes["draw"], -1
-    )
-    return logs.isel(chain=0, draw=0, drop=True), lambda units: values[..., units]
+        logs = reader.group_log_likelihood(by)
+    draws = logs.sizes["chain"] * logs.sizes["draw"]
+    values = logs.transpose(*DRAW_DIMS, ...).values.reshape(draws, -1)
+    return logs.isel(chain=0, draw=0, drop=True), draws, lambda units: values[:, units]
 
 
 def _relative_efficiency(fit: xr.DataTree) -> float:

@@ -1,5 +1,6 @@
 """What a model has to say about its fits, from the fit alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -8,11 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .record import read_record
+from .blocks import block_streams, in_blocks
+from .record import DRAW_DIMS, read_record
 from .summaries import summarise_draws
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
+_CELLS = 2**19  # of (draw, row) at a time: 4 MB a temporary
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,23 @@ class Reader:
             f"A {self.record['model']} fit cannot predict. Use pm.sample_posterior_predictive "
             "with its PyMC model."
         )
+
+    def by_draws(
+        self,
+        predict: Callable[[slice, np.random.Generator], np.ndarray],
+        width: int,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """(chain, draw, row) values from `predict`, which holds `width` numbers for each draw."""
+        shape, streams = [self.fit["posterior"].sizes[dim] for dim in DRAW_DIMS], block_streams(rng)
+        values = in_blocks(
+            lambda block: predict(block, streams(block)),
+            shape[0] * shape[1],
+            1 + _CELLS // width,
+            what="The predictions",
+            remedy="Pass draws=, or fewer rows.",
+        )
+        return values.reshape(*shape, -1)
 
     def why_not_comparable(self) -> str | None:
         """Why this fit has no log-likelihood that ranks models fairly; None if it has one."""

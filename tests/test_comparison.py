@@ -2,6 +2,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from arviz_stats.base import array_stats
 
 import borrowzoo as bz
@@ -35,3 +36,9 @@ def test_the_table_is_arvizs_and_a_rough_score_is_warned_of():
         ours = bz.compare(fits, round_to="none")
     with pytest.warns(UserWarning, match="Pareto"):
         pd.testing.assert_frame_equal(ours, az.compare(fits, round_to="none"))
+
+
+def test_a_stored_log_likelihood_is_scored_with_its_own_draws():
+    fit = bz.sample(bz.models.MEM(bz.datasets.exam(), "normexam", "school", 1), random_seed=0)
+    trimmed = fit.assign(posterior=xr.DataTree(fit["posterior"].to_dataset().isel(draw=slice(500))))
+    assert np.ptp(bz.compare({"a": fit, "b": trimmed}, round_to="none")["elpd"]) < 1e-3

@@ -188,3 +188,9 @@ def test_formula_text_in_a_saved_state_is_checked_again(data):
     state = learn("~ x", data)[0].state() | {"formula": "~ print(x)"}
     with pytest.raises(ValueError, match="unknown function 'print'"):
         Design(**state).matrix(Table(data, ["x"]))
+
+
+@pytest.mark.parametrize("knots", ["(2000000, 3000000)", "[2000000, 3000000]"])
+def test_knots_are_not_taken_for_a_number_of_terms(data, knots):
+    data = pd.concat([data] * 100, ignore_index=True).assign(x=lambda rows: rows["x"] * 1e6)
+    assert len(Design.learn(Formula(f"y ~ bs(x, knots={knots})"), Table(data, ["x"])).terms) == 6

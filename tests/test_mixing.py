@@ -34,3 +34,7 @@ def test_a_constant_a_missing_value_or_three_draws_give_no_figure():
     values[0], values[1, 0, 0] = 1, np.nan
     assert np.isnan(bulk_ess_and_r_hat(values)).tolist() == [[True, True, False]] * 2
     assert np.isnan(bulk_ess_and_r_hat(values[..., :3])).all()
+
+
+def test_every_draw_of_a_constant_counts():
+    assert mean_ess(np.full((1, 4, 1000), 1.1)) == 4000

@@ -10,7 +10,7 @@ from ..record import array, read_record
 
 
 def labels_digest(labels: np.ndarray) -> int:
-    """Stands for the sources in a MEM's state."""
+    """Stands for the sources in a fit's state."""
     return zlib.crc32(repr(labels.tolist()).encode())
 
 
@@ -19,7 +19,9 @@ def has_all_sources(fit: xr.DataTree) -> bool:
     labels, state = array(fit, "borrowing", "source"), read_record(fit)["state"]
     if "labels" in state:
         return labels_digest(labels) == state["labels"]
-    return np.array_equal(labels, array(fit, "borrowing", "primary"))
+    # The first mixture and basket fits in format 1 have no digest.
+    is_whole = array(fit, "constant_data", "row_source").max() + 1 == len(labels)
+    return is_whole and np.array_equal(labels, array(fit, "borrowing", "primary"))
 
 
 def require_all_sources(fit: xr.DataTree, caller: str) -> None:
@@ -35,6 +37,9 @@ def pairs(fit: xr.DataTree, name: str, copies: int) -> np.ndarray:
     """
     group = fit.children["borrowing"]
     sources = group.indexes["source"]
-    remedy = "Select sources first, as in fit.sel(source=[...])."
+    remedy = "Select by source, as in fit.sel(source=[...])."
     require_memory(8 * copies * len(sources) ** 2, f"The pairs of {len(sources):,} sources", remedy)
-    return group.variables[name].values[group.indexes["primary"].get_indexer(sources)]
+    rows = group.indexes["primary"].get_indexer(sources)
+    if (rows < 0).any():
+        raise ValueError(f"A table of pairs needs each source as a primary too. {remedy}")
+    return group.variables[name].values[rows]

@@ -12,7 +12,8 @@ MOST_TERMS = 1000
 _COPIES = 9  # of a design, at the peak of making any regression or of fitting it
 _OTHER_COLUMNS = 4  # such as the outcome, and the weights or the groups
 _BASIS = re.compile(r"\b(?:bs|cc|cr|ns|poly)\(")
-_BASIS_SIZE = re.compile(r"(?:df=|degree=|, )(\d+)\b(?![^\[]*\])")
+_BASIS_SIZE = re.compile(r"(?:df=|degree=|, )(\d+)\b")
+_LISTS = re.compile(r"\[[^\]]*\]|(?<!\w)\([^()]*\)")  # brackets that are not a call's
 
 
 def count_terms(formula: Formula, terms: Any, levels: Mapping[str, int]) -> tuple[int, int]:
@@ -27,7 +28,7 @@ def count_terms(formula: Formula, terms: Any, levels: Mapping[str, int]) -> tupl
 
 def _count_factor(formula: Formula, code: str, levels: Mapping[str, int]) -> tuple[int, int]:
     if _BASIS.search(code):  # its size is an argument, or follows from a list of knots
-        return 1, sum(map(int, _BASIS_SIZE.findall(code))) + code.count(",") + 4
+        return 1, sum(map(int, _BASIS_SIZE.findall(_LISTS.sub("", code)))) + code.count(",") + 4
     aliases = formula.aliases_in(code)
     is_category = code in aliases or code.startswith(("C(", "factor("))
     count = levels.get(aliases[0], 1) if is_category else 1

@@ -100,6 +100,12 @@ def log(x: float) -> float:
 
 
 @inlined
+def log1p(x: float) -> float:
+    """log(1 + x). The second term restores what rounding took from a small x."""
+    return log(1 + x) + (x - (1 + x - 1)) / (1 + x)
+
+
+@inlined
 def log_expit(x: float) -> float:
     """log(1 / (1 + exp(-x)))."""
     return (x if x < 0 else 0.0) - log(1 + exp(-abs(x)))

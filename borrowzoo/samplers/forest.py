@@ -16,7 +16,7 @@ __all__ = ["Gibbs"]
 class Gibbs(Sampler):
     """Updates every variable of a `FusionForest` or `BART` in compiled sweeps.
 
-    A draw, in warm-up too, is `thin` sweeps: by default 6, falling to 1 above 10,000 rows. For a
+    A draw, in warm-up too, is `thin` sweeps: by default 8, falling to 1 above 15,000 rows. For a
     forest in a model of your own, see `ForestStep`.
     """
 

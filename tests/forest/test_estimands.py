@@ -152,6 +152,22 @@ def test_importance_is_that_of_all_pairs_of_rows():
         assert found == pytest.approx(float(np.sqrt(squares.mean("row")).mean()), rel=4 * error)
 
 
+def test_an_average_survival_is_a_probability():
+    fit = sample(fusion(DATA, errors="gaussian"), draws=10, tune=100)
+    curves = est.survival_curves(fit, [0, *np.geomspace(1, 1e9, 30)], average=True)
+    assert 0 <= curves.min() <= curves.max() <= 1
+
+
+@pytest.mark.parametrize("unit", [1e-46, 1e40])
+def test_units_beyond_float32_change_no_prediction(unit):
+    def predict(data):
+        model = bz.models.BART(data, outcome="x1", covariates=["x2"], trees=5)
+        return bz.predict(sample(model, draws=2, tune=0, thin=1))
+
+    scaled = predict(DATA.assign(x1=DATA["x1"] * unit)) / unit
+    np.testing.assert_allclose(scaled, predict(DATA), atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

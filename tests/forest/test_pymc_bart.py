@@ -22,6 +22,8 @@ def test_it_gives_in_sample_results_and_refuses_the_rest(tmp_path):
     fit = bz.load(tmp_path / "fit.nc")
     assert bz.summary(fit).loc["ate[RCT]", "mean"] == pytest.approx(2, abs=0.4)
     assert np.corrcoef(bz.predict(fit).mean(["chain", "draw"]), DATA["y"])[0, 1] > 0.9
+    some = fit.isel(row=slice(None, None, -2), missing_dims="ignore")
+    np.testing.assert_allclose(bz.predict(some), bz.predict(fit)[..., ::-2])
     assert "random_seed does not repeat" in repr(bz.summary(fit))
     with pytest.raises(NotImplementedError, match="new rows"):
         bz.estimands.treatment_effect(fit, DATA)

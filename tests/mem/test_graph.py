@@ -1,5 +1,8 @@
 """`build()` tells the truth, and a user's prior of theta reaches both it and the quadrature."""
 
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -7,6 +10,7 @@ import pytest
 from scipy import integrate, stats
 
 import borrowzoo as bz
+from borrowzoo.models.mem.graph import compiled_prior
 from borrowzoo.priors import RBF, Exchangeable, ModelWeights
 from tests.mem import brute_force as brute
 from tests.mem.helpers import fit_mem, mem
@@ -112,3 +116,18 @@ def test_a_spike_in_the_prior_is_found():
     assert bz.summary(fit)["mean"].item() == pytest.approx(0.123 + 0.8 * slab / (spike + slab))
     narrow = fit_mem(data, known_sd=1, priors={"theta": bz.priors.Uniform(0.3, 0.301)})
     assert bz.summary(narrow)["mean"].item() == pytest.approx(0.3005)
+
+
+def test_threads_may_share_a_users_prior():
+    class Laplace(bz.priors.Prior):
+        def create(self, name, **shape):
+            return pm.Laplace(name, 0, 1, **shape)
+
+    log_density, before = compiled_prior(Laplace()).log_density, sys.getswitchinterval()
+    points = np.arange(4000.0)[:, None]
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            np.testing.assert_allclose(list(pool.map(log_density, points)), -points - np.log(2))
+    finally:
+        sys.setswitchinterval(before)

@@ -90,4 +90,5 @@ class Cases:
             if (size := int((means.max() - start) / step) + 3) < means.shape[1]:
                 weights = pool(means, weights, start, step, size)
                 means = np.tile(start + step * np.arange(size), (len(means), 1))
-        return np.vecdot(errors.survival(means, times, restricted), weights[:, None])
+        values = np.vecdot(errors.survival(means, times, restricted), weights[:, None])
+        return values.clip(0, times if restricted else 1)  # pooled weights may be negative

@@ -11,7 +11,7 @@ from .rows import Rows
 
 @dataclass(frozen=True)
 class ComponentDraws:
-    """`leaf_sd * forest + coefficients @ features + offset`, in the outcome's units.
+    """`spread * (leaf_sd * forest + coefficients @ features) + offset`, in the outcome's units.
 
     `forests` holds each draw's packed `trees`. pymc-bart keeps none: then `trees` is None, and
     `forests` holds their sums on the fitted rows.
@@ -21,10 +21,11 @@ class ComponentDraws:
     trees: int | None
     leaf_sd: np.ndarray
     coefficients: np.ndarray
+    spread: float
     offset: np.ndarray
 
     def __getitem__(self, draws: slice) -> "ComponentDraws":
-        others = self.leaf_sd[draws], self.coefficients[draws], self.offset[draws]
+        others = self.leaf_sd[draws], self.coefficients[draws], self.spread, self.offset[draws]
         return ComponentDraws(self.forests[draws], self.trees, *others)
 
     def on(self, rows: Rows) -> np.ndarray:
@@ -40,4 +41,4 @@ class ComponentDraws:
         else:
             forest = sum_trees(self.forests, self.trees, rows.bins)
         terms = self.coefficients, rows.features
-        add_component(forest, self.leaf_sd, *terms, self.offset, factor, values)
+        add_component(forest, self.leaf_sd, *terms, float(self.spread), self.offset, factor, values)

@@ -127,18 +127,20 @@ class FittedForest:
         return draws_array(name, values, **coords).assign_coords(stored)
 
     def _component(self, name: str, offset: np.ndarray) -> ComponentDraws:
-        settings, spread = self.state["components"][name], self.state["spread"]
+        settings = self.state["components"][name]
         coefficients = np.zeros((len(offset), len(self.covariates.basis.kinds)), np.float32)
         if settings["features"]:
-            coefficients[:, settings["features"]] = self.latent[f"{name}_terms"] * spread
+            coefficients[:, settings["features"]] = self.latent[f"{name}_terms"]
         if self.state["in_sample_only"]:
             forests, trees, leaf_sd = self.latent[f"{name}_forest"], None, np.ones(len(offset))
+            if forests.shape[1] != self.fit["constant_data"].sizes["row"]:
+                raise ValueError("This pymc-bart fit must keep all its rows.")
         else:
             forests = np.require(self.latent[f"{name}_trees"], requirements=["C", "W"])
             trees = settings["trees"]
             leaf_sd = self.latent[f"{name}_scale"] / (2 * np.sqrt(trees))
         return ComponentDraws(
-            forests, trees, (spread * leaf_sd).astype(np.float32), coefficients, offset
+            forests, trees, leaf_sd.astype(np.float32), coefficients, self.state["spread"], offset
         )
 
     def _uncentred(self, source: int) -> Mixture:

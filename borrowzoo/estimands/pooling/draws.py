@@ -13,6 +13,13 @@ from ...record import DRAW_DIMS
 _LEVELS_AT_ONCE = 64
 
 
+def level_labels(members: list[list[Any]]) -> list[Any]:
+    """The coordinate of each level of a grouping, from its value in each of the columns."""
+    if len(members[0]) == 1 and not isinstance(members[0][0], bool):
+        return [member[0] for member in members]
+    return [":".join(map(str, member)) for member in members]
+
+
 class PooledDraws:
     """A posterior as arrays whose first axis runs over all chains' draws."""
 
@@ -45,8 +52,12 @@ class PooledDraws:
 
     def effects(self, name: str) -> np.ndarray:
         """(draw, level, term) deviations from `beta`."""
-        width = len(self.groupings[name]["terms"])
-        return self.posterior[f"effect_{name}"].values.reshape(self.count, -1, width)
+        grouping, effects = self.groupings[name], self.posterior[f"effect_{name}"]
+        if not np.array_equal(effects[grouping["dim"]], level_labels(grouping["members"])):
+            raise ValueError(
+                f"This needs the fit with all the groups of {name}, in their first order."
+            )
+        return effects.values.reshape(self.count, -1, len(grouping["terms"]))
 
     def by_level(self, name: str, levels: np.ndarray | None = None) -> np.ndarray:
         """A contiguous (level, term, draw) copy of the effects: of all levels, or of some."""

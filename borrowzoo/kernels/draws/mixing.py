@@ -88,4 +88,5 @@ def _ess(draws: np.ndarray) -> np.ndarray:
     time = 2 * np.minimum.accumulate(pairs, axis=1).sum(axis=1, where=counted) - 1
     time += np.where((even > 0) | (pairs[rows, last] >= 0), even, 0)
     total = chains * length
-    return np.where(whole[:, 0] == 0, total, total / np.maximum(time, 1 / np.log10(total)))
+    is_constant = np.ptp(draws, axis=(1, 2)) == 0
+    return np.where(is_constant, total, total / np.maximum(time, 1 / np.log10(total)))

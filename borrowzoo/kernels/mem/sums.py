@@ -1,4 +1,4 @@
-"""Compiled sums over inclusion patterns, for `patterns.Factored`.
+"""Compiled sums over inclusion patterns, for `factored.Factored`.
 
 At one point, independent inclusion leaves supplement h in with probability q_h. The sum over
 patterns is that model's total, times the mean under q of the tilt

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..densities import LOG_ROOT_TWO_PI
-from ..elementary import exp, inlined, log, vectorised
+from ..elementary import exp, inlined, log, log1p, vectorised
 from ..jit import kernel
 
 GAUSSIAN, STUDENT_T, BERNOULLI, BINOMIAL, POISSON, NEGATIVE_BINOMIAL = range(6)
@@ -38,12 +38,6 @@ def make_outcome(family: int, y: np.ndarray, size: np.ndarray) -> Outcome:
 
 
 @inlined
-def _log1p(x: float) -> float:
-    """The second term restores what rounding took from a small x."""
-    return log(1 + x) + (x - (1 + x - 1)) / (1 + x)
-
-
-@inlined
 def row_terms(
     family: int, y: float, size: float, eta: float, scale: float, shape: float
 ) -> tuple[float, float, float, float, float]:
@@ -53,7 +47,7 @@ def row_terms(
         r = (y - eta) * precision
         if family == GAUSSIAN:
             return -0.5 * r * r, r * precision, precision**2, r * r / scale, 0.0
-        weight, spread = (shape + 1) / (shape + r * r), _log1p(r * r / shape)
+        weight, spread = (shape + 1) / (shape + r * r), log1p(r * r / shape)
         return (
             -0.5 * (shape + 1) * spread,
             weight * r * precision,
@@ -67,7 +61,7 @@ def row_terms(
     if family == NEGATIVE_BINOMIAL:  # y successes before `shape` failures
         eta, size = eta - log(shape), y + shape
     odds = exp(-abs(eta))
-    softplus, larger = (eta if eta > 0 else 0.0) + _log1p(odds), 1 / (1 + odds)
+    softplus, larger = (eta if eta > 0 else 0.0) + log1p(odds), 1 / (1 + odds)
     score = y - size * (larger if eta > 0 else odds * larger)
     of_shape = -softplus - score / shape if family == NEGATIVE_BINOMIAL else 0.0
     return y * eta - size * softplus, score, size * odds * larger**2, 0.0, of_shape

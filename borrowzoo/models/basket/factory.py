@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from ...arguments import number_between, one_of
+from ...estimands.sources import labels_digest
 from ...factory import Factory, Sampler, Settings
 from ...kernels.basket.matrices import Trial, log_own
 from ...priors import Beta, Prior
@@ -161,7 +162,11 @@ class BasketMEM(Factory):
     def state(self) -> dict[str, Any]:
         empty = self._labels[self._trial.successes + self._trial.failures == 0]
         columns = {name: self._settings[name] for name in ("outcome", "trials")}
-        return {"basket": columns, "source": self._settings["source"], "empty": empty}
+        sources = {
+            "source": self._settings["source"],
+            "labels": labels_digest(np.array(self._labels)),
+        }
+        return {"basket": columns, **sources, "empty": empty}
 
 
 def _pair_probabilities(exchangeable: Any, labels: list[Label]) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...blocks import block_streams, in_blocks
 from ...formulas import distinct_rows, require_copies
 from ...kernels.confounding import imputation, logistic, propensity
 from ...kernels.confounding.score import Support
@@ -23,7 +22,6 @@ from .probit import unseen_records
 # From (draw, parameter) positions to the (draw, row) log-probabilities of some outcomes
 type Scorer = Callable[[np.ndarray], np.ndarray]
 
-_VALUES_AT_ONCE = 2**18
 _MAX_CONFLICT = 2.5  # in the supplement's standard errors
 SUPPORT_DIMS = {
     "patterns": ("axis", "pattern"),
@@ -60,19 +58,14 @@ class OddsReader(Reader):
         return "probabilities"
 
     def predict(self, data: Any, kind: str, rng: np.random.Generator) -> np.ndarray:
-        matrices, stream_of = self._fitted if data is None else self._read(data), block_streams(rng)
-        count = len(matrices.design)
-        score = self.scorer(matrices, np.ones(count))
+        matrices = self._fitted if data is None else self._read(data)
+        score = self.scorer(matrices, np.ones(len(matrices.design)))
 
-        def block(draws: slice) -> np.ndarray:
+        def block(draws: slice, stream: np.random.Generator) -> np.ndarray:
             risk = logistic.exponentiate(score(self._positions[draws]))
-            return risk if kind == "mean" else 1.0 * (stream_of(draws).random(risk.shape) < risk)
+            return risk if kind == "mean" else 1.0 * (stream.random(risk.shape) < risk)
 
-        step = -(-_VALUES_AT_ONCE // count)
-        what, remedy = f"The predictions for {count:,} rows", "Pass draws=, or fewer rows."
-        return self._by_chain(
-            in_blocks(block, len(self._positions), step, what=what, remedy=remedy)
-        )
+        return self.by_draws(block, len(matrices.design), rng)
 
     def log_likelihood(self, rows: slice) -> np.ndarray:
         outcome = array(self.fit, "observed_data", "outcome")[rows].astype(float)

@@ -13,7 +13,7 @@ from ...kernels.forest.packing import forest_log_prior
 from ...kernels.forest.smooth import SIZES
 from ...priors import Prior
 from ...priors.forest.errors import log_density
-from ...record import draws_dataset
+from ...record import DRAW_DIMS, draws_dataset
 from ...samplers.forest import Gibbs, unlabelled_draws
 from .chain import ChainStarter
 from .footprint import require_room
@@ -179,7 +179,10 @@ class ForestFactory(Factory):
                 )
             if part.features:
                 latent[f"{name}_terms"] = drawn["term_raw"][..., own] * spread[..., own]
-        return unlabelled_draws(latent)
+        dataset = unlabelled_draws(latent)
+        for name in (name for name in latent if name.endswith("_forest")):
+            dataset[name] = (*DRAW_DIMS, "row"), latent[name]
+        return dataset.assign_coords(row=self.rows) if regression.uses_pymc_bart else dataset
 
     def _log_prior(self, drawn: dict[str, np.ndarray]) -> xr.Dataset:
         """Of the top level only, as power-scaling asks: the scales, or a fixed scale's trees."""

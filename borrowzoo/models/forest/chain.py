@@ -27,7 +27,7 @@ class ChainStarter:
         rows, terms = len(self.order), len(regression.terms.sd)
 
         # Sweeps over few rows are cheap, and their error scales mix slowly.
-        self.default_thin = min(max(20_000 // rows, 1), 6)
+        self.default_thin = min(max(30_000 // rows, 1), 8)
         # About a twentieth of a second's worth; a tree's fixed costs are those of 500 rows.
         self.sweeps_between_reports = 10**8 // ((rows + 500) * int(self.first_tree[-1] + terms))
 

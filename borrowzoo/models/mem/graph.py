@@ -1,6 +1,7 @@
 """A MEM as a PyMC model of theta alone, with patterns and variances summed out."""
 
 from contextlib import suppress
+from threading import Lock
 from typing import Any, cast
 
 import numpy as np
@@ -133,4 +134,10 @@ def compiled_prior(prior: Prior) -> AnyPrior:
     landmarks = np.empty(0)
     with suppress(NotImplementedError):  # an improper prior has no draws
         landmarks = np.sort(pm.draw(theta, 4000, random_seed=0))[10::20]
-    return AnyPrior(lambda values: function(values.ravel()).reshape(values.shape), landmarks)
+    in_use = Lock()  # a compiled function keeps its inputs in one place, and threads call this
+
+    def log_density(values: np.ndarray) -> np.ndarray:
+        with in_use:
+            return function(values.ravel()).reshape(values.shape)
+
+    return AnyPrior(log_density, landmarks)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ...estimands.sources import labels_digest
 from ...factory import Factory, Sampler, Settings
 from ...kernels.mixture.state import STRUCTURES, Priors, Sources, State
 from ...priors import Prior
@@ -181,6 +182,7 @@ class SourceMixture(Factory):
             numeric=(("source", "numeric_characteristic"), self._coded.numeric),
             level=(("source", "categorical_characteristic"), self._coded.levels),
         )
+        groups["constant_data"].coords["source"] = draws["source"].values
         for name, group in groups.items():
             fit[name] = group
         if self._compiled is not None:
@@ -210,6 +212,7 @@ class SourceMixture(Factory):
         return {
             "mixture": self._columns,
             "source": self._source,
+            "labels": labels_digest(np.array(self._coords["source"])),
             "borrowing": "Weight on a cluster that holds the source",
             "characteristics": [asdict(one) for one in self._characteristics],
             "concentration": specification.concentration,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...estimands.pooling.draws import level_labels
 from ...formulas import Design, Formula, sorted_distinct
 from ...tables import Label, Table
 from .formula import GroupTerm, MixedFormula
@@ -68,9 +69,7 @@ class Grouping:
     @property
     def labels(self) -> list[Label]:
         """The coordinate of each level."""
-        if len(self.columns) == 1 and not isinstance(self.members[0][0], bool):
-            return [member[0] for member in self.members]
-        return [":".join(map(str, member)) for member in self.members]
+        return level_labels(self.members)
 
     @property
     def term_dims(self) -> tuple[str, ...]:

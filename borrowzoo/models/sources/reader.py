@@ -1,20 +1,16 @@
 """What the readers of these models share."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...blocks import block_streams, in_blocks
 from ...reader import Finding, Reader
-from ...record import DRAW_DIMS, array
+from ...record import array
 from ...summaries import COLUMNS, row_names
 from ...tables import Table
 from .rows import row_sizes
-
-_CELLS = 2**19  # of (draw, row) at a time: 4 MB a temporary
 
 
 class SourceReader(Reader):
@@ -52,20 +48,3 @@ class SourceReader(Reader):
         table = Table(data, [self.state["source"], size], name="new_data", keep_rows=True)
         labels = array(self.fit, "borrowing", "source").tolist()
         return table.match(self.state["source"], labels).codes, row_sizes(table, family, size)
-
-    def by_draws(
-        self,
-        predict: Callable[[slice, np.random.Generator], np.ndarray],
-        width: int,
-        rng: np.random.Generator,
-    ) -> np.ndarray:
-        """(chain, draw, row) values from `predict`, which holds `width` numbers for each draw."""
-        shape, streams = [self.theta.sizes[dim] for dim in DRAW_DIMS], block_streams(rng)
-        values = in_blocks(
-            lambda block: predict(block, streams(block)),
-            shape[0] * shape[1],
-            1 + _CELLS // width,
-            what="The predictions",
-            remedy="Pass draws=, or fewer rows.",
-        )
-        return values.reshape(*shape, -1)

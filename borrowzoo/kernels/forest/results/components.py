@@ -12,13 +12,15 @@ def add_component(
     leaf_sd: np.ndarray,
     coefficients: np.ndarray,
     features: np.ndarray,
+    spread: float,
     offset: np.ndarray,
     factor: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Add `factor * (leaf_sd * forest + coefficients @ features + offset)` to (draw, row) `values`.
+    """Add `factor * (spread * (leaf_sd * forest + coefficients @ features) + offset)` to `values`.
 
-    `forest` is overwritten. Most coefficients of any one draw are zero.
+    `values` and `forest`, which is overwritten, are (draw, row).
+    Most coefficients of any one draw are zero.
     """
     for start in range(0, len(factor), BLOCK):
         own = factor[start : start + BLOCK]
@@ -33,7 +35,7 @@ def add_component(
                         total[i] += coefficient * feature[i]
             shift = offset[draw]
             for i in range(len(own)):
-                target[i] += own[i] * (total[i] + shift)
+                target[i] += own[i] * (spread * total[i] + shift)
 
 
 @kernel

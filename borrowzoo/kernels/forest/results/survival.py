@@ -4,8 +4,6 @@ Each is a smooth function of log time less the mean. With many means, a draw's f
 once and interpolated, to about 1e-7.
 """
 
-import math
-
 import numpy as np
 
 from ...densities import LOG_ROOT_TWO_PI
@@ -37,10 +35,11 @@ def survival(
         used, lowest, _ = main_components(weights[draw], atoms[draw], sd, shares, centres)
         mixture, floor, step = (shares[:used], centres[:used]), lowest - SURE, STEP / max(sd, 1.0)
         least, most = _range(own)
-        first = math.floor(max((np.log(times.min()) - most) / sd, floor) / step)
-        size = int(max((np.log(times.max()) - least) / sd, floor) / step - first) + 3
-        is_tabulated = 2 * size <= result[0].size
+        first = np.floor(max((np.log(times.min()) - most) / sd, floor) / step)
+        span = max((np.log(times.max()) - least) / sd, floor) / step - first
+        is_tabulated = 2 * (span + 3) <= result[0].size and abs(first) < 1e9
         if is_tabulated:
+            size = int(span) + 3
             for i in range(size):
                 points[i] = (first + i) * step
             _evaluate(points[:size], mixture, sd, restricted, heights, slopes)
@@ -111,7 +110,7 @@ def _evaluate(
 
 @lean_kernel
 def _interpolate(
-    values: np.ndarray, first: int, step: float, heights: np.ndarray, slopes: np.ndarray
+    values: np.ndarray, first: float, step: float, heights: np.ndarray, slopes: np.ndarray
 ) -> None:
     """Replace points by their heights."""
     for i in range(len(values)):

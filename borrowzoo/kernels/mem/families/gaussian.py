@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from ...elementary import log
+from ...elementary import log1p
 from ...jit import kernel
 from .base import Family, group_means
 
@@ -132,7 +132,5 @@ def _student_t(squares: np.ndarray, height: np.ndarray, freedom: np.ndarray) -> 
         row = squares[i]
         for h in range(len(height)):
             x = min(row[h] / freedom[h], 1e300)
-            rounded = 1 + x
-            log1p = log(rounded) + (x - (rounded - 1)) / rounded
-            row[h] = height[h] - (freedom[h] + 1) / 2 * log1p
+            row[h] = height[h] - (freedom[h] + 1) / 2 * log1p(x)
     return squares
