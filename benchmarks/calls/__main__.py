@@ -71,6 +71,7 @@ measured = {}
 Path("build").mkdir(exist_ok=True)
 for name in sys.argv[1:] or WORKLOADS:
     command = sys.executable, "-m", "benchmarks.calls.measure", name
+    run(*command)
     measured[name] = [run(*command, scale) for scale in SCALES]
     Path("build/calls.json").write_text(json.dumps(measured, indent=1))
 for describe in (fitting, later):

@@ -46,6 +46,16 @@ def later_steps(workload, fit, path):
     return steps
 
 
+def compile_kernels(name):
+    """Make every call on a short fit, so that later processes find the kernels cached."""
+    workload = WORKLOADS[name](0.1)
+    fit = bz.sample(workload.make(), draws=20, tune=20, random_seed=0, progressbar=False)
+    with tempfile.TemporaryDirectory() as folder:
+        for call in later_steps(workload, fit, Path(folder, "fit.nc")).values():
+            call(fit)
+    return {}
+
+
 def measure(name, scale):
     import arviz  # noqa: F401  # as a notebook has done before it times anything
     import matplotlib.pyplot  # noqa: F401
@@ -70,4 +80,5 @@ def measure(name, scale):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print(json.dumps(measure(sys.argv[1], float(sys.argv[2]))))
+    name, *scale = sys.argv[1:]
+    print(json.dumps(measure(name, float(*scale)) if scale else compile_kernels(name)))
