@@ -95,6 +95,8 @@ class OddsReader(Reader):
 class RegressionReader(OddsReader):
     """Reads a fit of one table alone."""
 
+    rows_at_once = 128  # a block costs little to set up here, and a small one stays in the cache
+
     def scorer(self, matrices: Matrices, outcome: np.ndarray) -> Scorer:
         signed = (matrices.design - self.state["centre"]).T * (2 * outcome - 1)
         return lambda positions: logistic.to_log_probabilities(positions @ signed)
