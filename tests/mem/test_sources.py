@@ -80,7 +80,7 @@ def test_a_request_is_refused_early_if_its_peak_cannot_be_held(name, monkeypatch
     [(partial(mem, 300), 0), (partial(mixture, 9), 100)],
 )
 def test_predictions_need_little_memory_beyond_their_own(make, labels, monkeypatch):
-    monkeypatch.setattr("borrowzoo.models.sources.reader._CELLS", 2**12)
+    monkeypatch.setattr("borrowzoo.reader._CELLS", 2**12)
     monkeypatch.setattr(memory, "_can_hold", lambda size: True)
     fit, data = sample(make(), 500), table(300)
     predict = partial(bz.predict, fit, data.assign(source=data["source"] + labels), "outcome")

@@ -44,7 +44,7 @@ def assert_same_posterior(left, right):
 def test_agrees_with_nuts_on_the_full_graph(family, terms, options, sampler):
     factory = model(family, terms, **options)
     assert type(factory.sampler()) is sampler
-    general = quick_fit(factory, draws=1500, tune=400, sampler=NUTS(target_accept=0.9))
+    general = quick_fit(factory, draws=1500, tune=400, sampler=NUTS(target_accept=0.99))
     assert_same_posterior(quick_fit(factory, draws=1500), general)
 
 
