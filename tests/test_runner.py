@@ -1,6 +1,7 @@
 """Sampling, summaries and comparison of users' own PyMC models and factories."""
 
 import _thread
+import faulthandler
 import signal
 import threading
 
@@ -86,6 +87,24 @@ def test_an_interrupted_run_raises(request):
     settings = bz.samplers.Settings(300_000, 100, 1, 1, None, False, np.random.default_rng(0))
     with pytest.raises(KeyboardInterrupt):
         run_nuts(log_density, 1, settings, 0.8)
+
+
+@pytest.mark.parametrize(("cores", "thin"), [(1, None), (2, 3)])
+def test_a_chain_keeps_one_thread_state_and_then_frees_it(cores, thin, capfd):
+    def thread_states():
+        faulthandler.dump_traceback(2)
+        return capfd.readouterr().err.count("most recent call first")
+
+    def log_density(position):
+        own.calls = getattr(own, "calls", 0) + 1
+        ages.append(own.calls)
+        return -position @ position / 2, -position
+
+    own, ages, before = threading.local(), [], thread_states()
+    settings = bz.samplers.Settings(200, 100, 3, cores, thin, False, np.random.default_rng(0))
+    run_nuts(log_density, 2, settings, 0.8)
+    assert ages.count(1) < len(ages) / 10
+    assert thread_states() <= before
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
+import itertools
 import math
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -94,10 +97,12 @@ def run_nuts(
     def initial_point(seed: int) -> np.ndarray:
         return np.random.default_rng(seed).uniform(-2, 2, size)
 
+    thin = settings.thin or 1
+    sweeps = settings.draws * thin
     compiled = from_pyfunc(
         size,
         lambda: log_density,
-        lambda *seeds: lambda position: {"position": position.copy()},
+        lambda *seeds: _chain_recorder(settings.tune + sweeps),
         [np.dtype(float)],
         [(size,)],
         ["position"],
@@ -105,11 +110,26 @@ def run_nuts(
     )
     trace = run_nutpie(compiled, settings, return_raw_trace=True, target_accept=target_accept)
     draws, stats = trace.get_arrow_trace()
-    thin = settings.thin or 1
-    sweeps = settings.draws * thin
     positions = raw_column(draws, "position", sweeps, (size,))[:, thin - 1 :: thin].copy()
     stats = draws_dataset({new: raw_column(stats, old, sweeps) for old, new in _STATS.items()})
     return positions, keep_thinned(stats, settings)
+
+
+def _chain_recorder(sweeps: int) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    """nutpie's callback for each sweep. From first to last it holds its thread's Python state.
+
+    Otherwise a state is made and freed for every gradient, which takes half of a small fit.
+    """
+    count, own = itertools.count(1), threading.local()
+
+    def record(position: np.ndarray) -> dict[str, np.ndarray]:
+        if (sweep := next(count)) == 1:
+            own.hold = ctypes.pythonapi.PyGILState_Ensure()
+        if sweep == sweeps:
+            ctypes.pythonapi.PyGILState_Release(own.hold)
+        return {"position": position.copy()}
+
+    return record
 
 
 def raw_column(chains: list[Any], name: str, draws: int, shape: tuple[int, ...] = ()) -> np.ndarray:
