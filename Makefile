@@ -33,6 +33,7 @@ calibrate: $(READY)
 
 # Also needs micromamba, for R. ONLY="mem forest" picks benchmarks.
 bench: $(READY) .peers/ready
+	$(BIN)/python -m compileall -q borrowzoo
 	$(BIN)/python -m benchmarks $(ONLY)
 
 .peers/ready: | $(UV)

@@ -29,12 +29,13 @@ def measure(replicates, workers):
 
 
 def main():
-    _, one, two, many = (
+    _, start, one, two, many = (
         run(sys.executable, "-m", "benchmarks.study", *size)
-        for size in [(2, 1), (1000, 1), (1000, 2), (4000, 2)]
+        for size in [(2, 1), (2, 2), (1000, 1), (1000, 2), (4000, 2)]
     )
     report("Study, 1,000 replicates of MEM and RBF: seconds", two["seconds"], at_most=30)
     detail = f"{one['seconds']:.1f} s against {two['seconds']:.1f} s"
+    detail += f", of which {start['seconds']:.1f} s start and stop the workers"
     report(
         "Study: two cores over one", one["seconds"] / two["seconds"], at_least=1.7, detail=detail
     )
