@@ -96,7 +96,7 @@ def scaling(name, rows):
     likelihood, _, (mode, _) = make(*tables, **ARGUMENTS).compiled_posterior()
     return {
         "seconds": seconds,
-        "gradient": best_time(lambda: likelihood(mode), 5, time.process_time),
+        "gradient": best_time(lambda: likelihood(mode), 50, time.process_time),
     }
 
 

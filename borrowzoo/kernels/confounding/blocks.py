@@ -23,7 +23,7 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        options = [ir.IntType(32)(value) for value in (0, 2, 1)]  # to read, into level 2, data
+        options = [ir.IntType(32)(value) for value in (0, 3, 1)]  # to read, into every level, data
         kind = ir.FunctionType(ir.VoidType(), [address.type, *(each.type for each in options)])
         prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
         builder.call(prefetch, [address, *options])
@@ -32,10 +32,10 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @inlined
-def _fetch_half(design: np.ndarray, term: int, start: int) -> None:
-    """Start to load half a block of a term, so that memory is read while other work goes on."""
-    for i in range(start, start + BLOCK // 2, _LINE):
-        _prefetch(design, term * design.shape[1] + i)
+def fetch(values: np.ndarray, start: int, count: int) -> None:
+    """Start to load these values, so that memory is read while other work goes on."""
+    for i in range(start, start + count, _LINE):
+        _prefetch(values, i)
 
 
 @vectorised
@@ -51,7 +51,7 @@ def linear_predictor(
     for j in range(len(design) if terms is None else len(terms)):
         term = j if terms is None else terms[j]
         column, coefficient = design[term, start : start + len(out)], coefficients[j]
-        _fetch_half(design, term, start + BLOCK)
+        fetch(design[term], start + BLOCK, BLOCK // 2)
         for i in range(len(out)):
             out[i] += coefficient * column[i]
 
@@ -67,7 +67,7 @@ def add_gradient(
     """Add to `gradient` what follows from the `slopes` with respect to the linear predictor."""
     for j in range(len(design) if terms is None else len(terms)):
         term = j if terms is None else terms[j]
-        _fetch_half(design, term, start + BLOCK + BLOCK // 2)
+        fetch(design[term], start + BLOCK + BLOCK // 2, BLOCK // 2)
         gradient[j] += dot(design[term, start : start + len(slopes)], slopes)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..elementary import clip, exp, log, log_expit, vectorised
 from ..jit import kernel
 from .bivariate import MAX_NODES, SMALLEST_RELIABLE, log_quadrant, node_count, quadrants
-from .blocks import BLOCK, dot, linear_predictor
+from .blocks import BLOCK, dot, fetch, linear_predictor
 from .chain import chain_cells, log_chain_cell
 
 
@@ -90,6 +90,8 @@ def weigh(rows: Rows, block: Block, start: int) -> int:
     else:
         chain_cells(means, size, block.dependence, block.posterior, block.hazards)
     floor = floor if np.abs(block.offsets).max() < 100 else 2.0
+    fetch(outcome, BLOCK, BLOCK)
+    fetch(seen, BLOCK, BLOCK)
     for i in range(size):
         odds[i] = exp(clip((1 - 2 * outcome[i]) * eta[i], 500.0))
     total[:], least = 0.0, block.hazards[0, 0]  # the chain has no node 0
@@ -104,6 +106,8 @@ def weigh(rows: Rows, block: Block, start: int) -> int:
             joint[i] *= fit[i]
             total[i] += joint[i]
             least[i] += floor * fit[i]
+    fetch(value, BLOCK, BLOCK)
+    fetch(rows.weight, start + BLOCK, BLOCK)
     for i in range(size):
         block.log_total[i] = log(total[i])
         total[i] = 1 / total[i] if total[i] > least[i] else 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..elementary import inlined, log, vectorised
 from ..jit import kernel
-from .blocks import BLOCK, add_gradient, dot, linear_predictor
+from .blocks import BLOCK, add_gradient, dot, fetch, linear_predictor
 from .logistic import bernoulli
 from .score import Parameters, Rows, Support, node_odds, node_weights, odds_against, unpack
 from .spline import TERMS, score_grid, spline_term
@@ -35,6 +35,7 @@ def _average(
         size = min(BLOCK, stop - low)
         y, x, count = rows.outcome[low:], rows.exposure[low:], rows.weight[low:]
         odds_against(rows, parameters, low, work[:size], work[BLOCK:][:size])
+        fetch(y, BLOCK, BLOCK)
         work[2 * BLOCK :] = 0.0
         for node in range(len(weights)):
             up_y, up_x, weight, part = odds[0, node], odds[1, node], weights[node], parts[node]
@@ -48,8 +49,10 @@ def _average(
                 work[2 * BLOCK + i] += weight * joint
                 work[3 * BLOCK + i] += weight * miss_y
                 work[4 * BLOCK + i] += weight * miss_x
+        fetch(x, BLOCK, BLOCK)
         for i in range(size):
             total += count[i] * log(work[2 * BLOCK + i])
+        fetch(count, BLOCK, BLOCK)
         for i in range(size):
             scale = count[i] / work[2 * BLOCK + i]
             work[i], work[BLOCK + i] = scale * (2 * y[i] - 1), scale * (2 * x[i] - 1)
