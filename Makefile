@@ -6,7 +6,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 PYTEST := $(ONE_THREAD) $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: tour test lint examples installs calibrate bench
+.PHONY: tour test lint examples installs calibrate validate bench
 
 tour: $(READY)
 	$(BIN)/python notebooks/tour.py
@@ -30,6 +30,10 @@ installs: | $(UV)
 
 calibrate: $(READY)
 	$(BIN)/python -m benchmarks.calibrate
+
+# Every model's defaults on real tables. ONLY="mem forest" picks models.
+validate: $(READY)
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.validation $(ONLY)
 
 # Also needs micromamba, for R. ONLY="mem forest" picks benchmarks.
 bench: $(READY) .peers/ready

@@ -30,7 +30,15 @@ class Settings:
 
 
 class Sampler(ABC):
-    """Draws from a factory's posterior. Subclass it and write `run`."""
+    """Draws from a factory's posterior. Subclass it and write `run`.
+
+    Attributes
+    ----------
+    follows_build : bool
+        False for a sampler with its own copy of the model, which an edited `build` would not reach.
+    """
+
+    follows_build: ClassVar[bool] = True
 
     @abstractmethod
     def run(self, factory: Any, settings: Settings) -> xr.DataTree:
@@ -65,6 +73,12 @@ class Factory(metaclass=_FrozenAfterInit):
     @abstractmethod
     def build(self) -> pm.Model:
         """A fresh, plain PyMC model with the posterior that `bz.sample` draws from."""
+
+    @property
+    def edits_build(self) -> bool:
+        """Whether a user's subclass has replaced the `build` of a complete model."""
+        writers = [cls for cls in type(self).__mro__ if "build" in vars(cls) and cls is not Factory]
+        return len(writers) > 1 and not writers[0].__module__.startswith("borrowzoo.")
 
     def sampler(self) -> Sampler | None:
         """The sampler that suits this model, or None to choose one from the graph."""

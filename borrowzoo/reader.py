@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from .blocks import block_streams, in_blocks
-from .record import DRAW_DIMS, read_record
+from .record import DRAW_DIMS, FORMAT_VERSION, read_record, write_record
 from .summaries import summarise_draws
 
 MAX_R_HAT = 1.01
@@ -67,6 +67,19 @@ class Reader:
         if name not in known:
             raise LookupError(f"This fit is read by {name!r}: import the module that defines it.")
         return known[name](fit)
+
+    @staticmethod
+    def brought_up_to_date(fit: xr.DataTree) -> xr.DataTree:
+        """A freshly loaded `fit`, changed in place to today's format."""
+        record = read_record(fit)
+        if record["format"] < FORMAT_VERSION:
+            Reader._known.get(record["reader"], Reader).migrate(fit, record)
+            write_record(fit, record | {"format": FORMAT_VERSION})
+        return fit
+
+    @classmethod
+    def migrate(cls, fit: xr.DataTree, record: dict[str, Any]) -> None:
+        """Add to a fit of an older `record["format"]`, and to its record, what it now lacks."""
 
     def headline(self) -> list[xr.DataArray]:
         """Named draws of the quantities to summarise and to check for convergence."""

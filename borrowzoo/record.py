@@ -9,7 +9,7 @@ import xarray as xr
 from xarray.indexes import PandasIndex
 
 __version__ = "0.1.0"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ATTRIBUTE = "borrowzoo"
 DRAW_DIMS = ("chain", "draw")
 

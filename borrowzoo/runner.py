@@ -86,10 +86,7 @@ def run(
 ) -> Reader:
     """`sample` without its warning. Returns the fit's reader."""
     factory = _as_factory(model)
-    if sampler is None:
-        sampler = factory.sampler() or General()
-    if not isinstance(sampler, Sampler):
-        raise TypeError(f"sampler must be an object such as bz.samplers.NUTS(), not {sampler!r}.")
+    sampler = _sampler_for(factory, sampler)
     if random_seed is None:
         random_seed = int(np.random.default_rng().integers(2**53))
     chains = whole_number("chains", chains)
@@ -160,6 +157,20 @@ def _as_factory(model: Factory | pm.Model) -> Factory:
     if not isinstance(model, pm.Model):
         raise TypeError(f"Expected a bz.models factory or a pm.Model, not {type(model).__name__}.")
     return PyMCModel(model)
+
+
+def _sampler_for(factory: Factory, given: Sampler | None) -> Sampler:
+    sampler = (factory.sampler() or General()) if given is None else given
+    if not isinstance(sampler, Sampler):
+        raise TypeError(f"sampler must be an object such as bz.samplers.NUTS(), not {sampler!r}.")
+    if sampler.follows_build or not factory.edits_build:
+        return sampler
+    if given is None:
+        return General()
+    raise TypeError(
+        f"{type(factory).__name__} changes build(), which {type(given).__name__} would not follow. "
+        "Leave sampler unset."
+    )
 
 
 @cache

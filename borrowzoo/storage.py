@@ -6,6 +6,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from .reader import Reader
 from .record import ATTRIBUTE, FORMAT_VERSION, read_record
 
 
@@ -52,6 +53,5 @@ def load(path: str | os.PathLike[str]) -> xr.DataTree:
             "Upgrade borrowzoo."
         )
     # Detached from the file, so that the fit can be copied, pickled and saved anew.
-    return xr.DataTree.from_dict(
-        {node.path: node.to_dataset(inherit=False).drop_encoding() for node in fit.subtree}
-    )
+    groups = {node.path: node.to_dataset(inherit=False).drop_encoding() for node in fit.subtree}
+    return Reader.brought_up_to_date(xr.DataTree.from_dict(groups))

@@ -26,6 +26,8 @@ class Baskets(Protocol):
 class BasketGibbs(Sampler):
     """Updates a `BasketMEM`'s matrix one whole row at a time. `tune` counts sweeps; `thin` is 1."""
 
+    follows_build = False
+
     def run(self, factory: object, settings: Settings) -> xr.DataTree:
         if not isinstance(factory, Baskets):
             raise TypeError(f"BasketGibbs samples a BasketMEM, not a {type(factory).__name__}.")

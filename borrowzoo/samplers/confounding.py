@@ -19,6 +19,8 @@ class FusedNUTS(AdaptiveNUTS):
     `target_accept` is as in `NUTS`.
     """
 
+    follows_build = False
+
     def run(self, factory: Any, settings: Settings) -> xr.DataTree:
         if not hasattr(factory, "compiled_posterior"):
             raise TypeError(f"FusedNUTS cannot sample a {type(factory).__name__}.")

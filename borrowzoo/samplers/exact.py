@@ -20,6 +20,8 @@ class Exact(Sampler):
     `tune` and `thin` have no effect.
     """
 
+    follows_build = False
+
     def run(self, factory: object, settings: Settings) -> xr.DataTree:
         if not isinstance(factory, Integrable):
             raise TypeError(f"{type(factory).__name__} has no exact sampler: leave sampler unset.")

@@ -20,6 +20,8 @@ class Gibbs(Sampler):
     forest in a model of your own, see `ForestStep`.
     """
 
+    follows_build = False
+
     def run(self, factory: Any, settings: Settings) -> xr.DataTree:
         if not hasattr(factory, "chain_starter"):
             raise TypeError(

@@ -29,6 +29,8 @@ class MixtureGibbs(Sampler):
     `tune` counts sweeps. `thin` is 3 by default, and 2 past 300 sources.
     """
 
+    follows_build = False
+
     def run(self, factory: object, settings: Settings) -> xr.DataTree:
         if not isinstance(factory, Mixture):
             raise TypeError(

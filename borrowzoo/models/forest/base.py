@@ -73,11 +73,6 @@ class ForestFactory(Factory):
         """The model as `Gibbs` takes it, if a fit with these settings can be held."""
         if self.regression.uses_pymc_bart:
             raise ValueError("Gibbs cannot sample a PymcBartForest. Leave out sampler=.")
-        if type(self).build is not ForestFactory.build:
-            raise TypeError(
-                f"{type(self).__name__} changes build(), which Gibbs would not follow. Pass "
-                "sampler=bz.samplers.General()."
-            )
         require_room(self.regression, settings)
         return ChainStarter(self.regression)
 

@@ -34,6 +34,8 @@ class Mixed(Protocol):
 
 
 class _MixedNUTS(AdaptiveNUTS):
+    follows_build = False
+
     def __init__(self, target_accept: float = 0.9) -> None:
         super().__init__(target_accept)
 
