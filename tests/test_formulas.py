@@ -194,3 +194,87 @@ def test_formula_text_in_a_saved_state_is_checked_again(data):
 def test_knots_are_not_taken_for_a_number_of_terms(data, knots):
     data = pd.concat([data] * 100, ignore_index=True).assign(x=lambda rows: rows["x"] * 1e6)
     assert len(Design.learn(Formula(f"y ~ bs(x, knots={knots})"), Table(data, ["x"])).terms) == 6
+
+
+TIED = pd.DataFrame({"x": [0, 0, 0, 0, 0, 1, 2, 2, 5, 9, 14, 30]})
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("ns(x, 3)", [[1.031475, -2.163232, 1.131757], [-0.06700935, 0.6794858, -0.3449242]]),
+        ("ns(-x, 3)", [[0.8015142, 0.1686505, -0.1499115], [-3.780822, 2.027397, 2.753425]]),
+        (
+            "bs(x, 5)",
+            [[-824, 96.8, -0.8, 0, 0], [0, 0.7324478, 0.2473982, 0.02010317, 5.080526e-05]],
+        ),
+    ],
+)
+def test_splines_are_rs_when_ties_put_a_knot_on_a_bound(term, expected):
+    """R 4.5's predict(spline, c(-3, 4)): one point lies beyond a bound."""
+    at = pd.DataFrame({"x": np.array([-3, 4]) * (-1 if "-" in term else 1)})
+    found = learn(f"0 + {term}", TIED)[0].matrix(Table(at, ["x"]))
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-9)
+
+
+def test_a_spline_whose_knots_would_all_lie_on_a_bound_is_refused():
+    with pytest.raises(ValueError, match="So many values are 0"):
+        learn("ns(x, 2)", TIED[:8])
+
+
+def test_a_design_of_format_1_keeps_its_knots_and_coding(data):
+    """Its ns was today's cr, its yes/no columns were numbers, and its cc had no period."""
+    data = data.assign(x=data.x.round())
+    terms = "0 + male + cr(x, 3) + cc(grade, df=2, lower_bound=1, upper_bound=3)"
+    table = Table(data, Formula(terms).columns)
+    design = Design.learn(terms, table, logical_categories=False)
+    saved = {k: v for k, v in design.state().items() if k in list(design.state())[:6]}
+    text = json.dumps(saved).replace("cr(", "ns(").replace(", lower_bound=1, upper_bound=3", "")
+    old = Design(**json.loads(text))
+    np.testing.assert_array_equal(
+        old.matrix(Table(data[:2], old.columns)), design.matrix(table)[:2]
+    )
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        lambda truth: truth,
+        lambda truth: truth.astype("boolean"),
+        lambda truth: truth.astype(object),
+        lambda truth: truth.map({True: "Yes", False: " no"}),
+        lambda truth: truth.map({True: "Yes", False: "no"}).astype("category"),
+        lambda truth: truth.astype(int).astype("category"),
+    ],
+)
+@pytest.mark.parametrize("terms", ["{}", "0 + {}", "x:{}", "{0} + {0}:x", "x * {}", "0 + arm:{}"])
+def test_yes_no_columns_and_conditions_are_coded_as_categories(data, values, terms):
+    expected = learn(terms.format("word"), data.assign(word=np.where(data.male, "b", "a")))[1]
+    design, matrix = learn(terms.format("male"), data.assign(male=values(data.male)))
+    np.testing.assert_array_equal(matrix, expected)
+    as_numbers = Table(data.astype({"male": int}), design.columns)
+    np.testing.assert_array_equal(design.matrix(as_numbers), expected)
+    np.testing.assert_array_equal(learn(terms.format("I(male > 0)"), data)[1], expected)
+
+
+def test_yes_no_terms_are_named_by_level_only_where_that_is_needed(data):
+    data["smokes"] = pd.Categorical(np.where(data.x > 3, "yes", "no"), ["yes", "no"])
+    design, matrix = learn("male + smokes + male:x + I(2 * (smokes == 'yes'))", data)
+    assert design.terms[1:3] == ["male", "smokes[T.no]"]
+    assert design.terms[4:] == ["male[False]:x", "male[True]:x"]
+    np.testing.assert_array_equal(matrix[:, 2:4], np.c_[data.x <= 3, 2 * (data.x > 3)])
+
+
+MONTHS = pd.DataFrame({"month": np.tile(np.arange(1, 13), 3)})
+
+
+@pytest.mark.parametrize("arguments", ["month, 4", "month, 4, lower_bound=1", "month / 12, 4"])
+def test_a_cyclic_spline_of_whole_steps_needs_its_period(arguments):
+    with pytest.raises(ValueError, match="needs the period"):
+        learn(f"cc({arguments})", MONTHS)
+
+
+def test_a_stated_period_keeps_january_and_december_apart():
+    design, matrix = learn("cc(month, df=4, lower_bound=0, upper_bound=12)", MONTHS)
+    assert abs(matrix[0] - matrix[11]).max() > 0.1
+    np.testing.assert_allclose(design.matrix(Table(MONTHS + 12, ["month"])), matrix, atol=1e-12)

@@ -16,6 +16,7 @@ from ..record import DRAW_DIMS
 from ..summaries import row_names
 
 LARGE_SHIFT = 0.5  # in posterior SDs
+CONFLICT = 1.5  # a smaller shift is what an informative prior is for, and is only a note
 LARGE_SHARE = 0.7
 _BATCHES = 20
 _MONTE_CARLO_ERRORS = 4
@@ -54,7 +55,9 @@ def prior_influence(quantities: list[xr.DataArray], log_prior: xr.Dataset) -> li
             effects.append(f"moves {_strongest(names, shift, moved)} {by}")
         if effects:
             what = f"The prior on {prior} {', and '.join(effects)}."
-            findings.append(Finding(what, "Unless you mean it to, try a wider one, and compare."))
+            advice = "Unless you mean it to, try a wider one, and compare."
+            is_problem = decided.any() or shift[moved].max() > CONFLICT
+            findings.append(Finding(what, advice, bool(is_problem)))
     return findings
 
 

@@ -1,13 +1,14 @@
 """A formula's design matrix, learned on one table and applied to any other."""
 
-from dataclasses import asdict, dataclass, replace
-from functools import cache, cached_property, partial, update_wrapper
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..tables import Encoding, Label, Table
+from .logical import AS_CATEGORY, LogicalTerms, as_category
 from .size import count_terms, require_copies, require_few_terms
 from .syntax import AS_NUMBER, ELEMENTWISE, Formula
 
@@ -27,6 +28,12 @@ class Design:
         The name of each column of the matrix, such as `Intercept`, `age` or `arm[T.b]:age`.
     term_columns : list of list of str
         The table's columns that each term is computed from.
+    truths : dict
+        The two labels of each yes/no column, the reference first.
+    logical_categories : bool
+        Whether those columns and conditions are categories, or just 1 and 0 as in format 1.
+    floor : float or None
+        What stands for minus infinity, if that is allowed.
     """
 
     formula: str
@@ -35,9 +42,18 @@ class Design:
     transforms: Any
     terms: list[str]
     term_columns: list[list[str]]
+    truths: dict[str, list[Label]] = field(default_factory=dict)
+    logical_categories: bool = False
+    floor: float | None = None
 
     @classmethod
-    def learn(cls, formula: Formula | str, table: Table) -> "Design":
+    def learn(
+        cls,
+        formula: Formula | str,
+        table: Table,
+        logical_categories: bool = True,
+        floor: float | None = None,
+    ) -> "Design":
         """Fix the levels, knots and scalings on `table`, which holds the formula's `columns`."""
         formula = Formula(formula) if isinstance(formula, str) else formula
         plain, forced = (
@@ -51,10 +67,12 @@ class Design:
                     f"Column {column!r} of {table.name} has the one level {levels[0]!r}, so it "
                     "has no effect to estimate. Remove it from the formula."
                 )
-        blank = cls(formula.text, encodings[0].levels, encodings[1].levels, _to_json({}), [], [])
+        truths = {str(column): labels for column in plain if (labels := table.truth_labels(column))}
+        known = encodings[0].levels, encodings[1].levels
+        blank = cls(formula.text, *known, _to_json({}), [], [], truths, logical_categories, floor)
         spec = blank._evaluate(table).model_spec
         names = [(row.term, name) for row in spec.structure for name in row.columns]
-        terms = [_term_name(formula, term, name) for term, name in names]
+        terms = [blank._logical.name(term, name) for term, name in names]
         require_few_terms(formula, len(terms))
         if "Intercept" in formula.columns or len(set(terms)) < len(terms):
             raise ValueError(
@@ -75,7 +93,7 @@ class Design:
 
     def matrix(self, table: Table) -> np.ndarray:
         """The (row, term) floats. An unseen level, or a term that is not finite, is an error."""
-        return np.array(self._evaluate(table), float, order="C")
+        return self._floored(np.array(self._evaluate(table), float, order="C"))
 
     def state(self) -> dict[str, Any]:
         """The design as JSON values."""
@@ -85,12 +103,16 @@ class Design:
     def _parsed(self) -> Formula:
         return Formula(self.formula)
 
+    @cached_property
+    def _logical(self) -> LogicalTerms:
+        return LogicalTerms(self._parsed, self.truths, self.logical_categories)
+
     def _evaluate(self, table: Table) -> Any:
         import formulaic
 
         formula = self._parsed
         frame, strings = self._aliased(table)
-        terms = formula.parsed()
+        terms = self._logical.terms
         levels = {name: len(frame[name].cat.categories) for name in frame.select_dtypes("category")}
         least, most = count_terms(formula, terms, levels)
         if not self.terms:
@@ -102,7 +124,7 @@ class Design:
         try:
             with np.errstate(all="ignore"):
                 matrix = spec.get_model_matrix(frame, context=_functions() | strings)
-            finite = np.isfinite(np.asarray(matrix, float))
+            finite = np.isfinite(self._floored(np.asarray(matrix, float)))
         except (formulaic.errors.FormulaicError, ValueError, TypeError) as error:
             reason = formula.restore(str(error))
             raise ValueError(f"The formula {self.formula!r} cannot be computed. {reason}") from None
@@ -113,6 +135,9 @@ class Design:
                     table.refuse(column, ~good, problem, "Correct them, or change the formula.")
                 raise ValueError(f"The formula {self.formula!r} {problem}.")
         return matrix
+
+    def _floored(self, values: np.ndarray) -> np.ndarray:
+        return values if self.floor is None else np.where(values == -np.inf, self.floor, values)
 
     def _aliased(self, table: Table) -> tuple[pd.DataFrame, dict[str, str]]:
         """The clean columns and the quoted strings, each under its alias."""
@@ -131,19 +156,17 @@ def _functions() -> dict[str, Any]:
     """The listed functions that formulaic lacks, or whose defaults suit a regression badly."""
     from formulaic import transforms
 
-    def with_defaults(transform: Any, **defaults: Any) -> Any:
-        return update_wrapper(partial(transform, **defaults), transform)
+    from .splines import bs, cc, cr, ns
 
-    # Uncentred cubic splines span the intercept, and B-splines would refuse a new row out of range.
-    natural = with_defaults(transforms.natural_cubic_spline, constraints="center")
     return {name: partial(_elementwise, name) for name in ELEMENTWISE} | {
+        AS_CATEGORY: as_category,
         AS_NUMBER: _as_number,
         "I": _as_number,
         "factor": transforms.C,
-        "bs": with_defaults(transforms.basis_spline, extrapolation="extend"),
-        "cc": with_defaults(transforms.cyclic_cubic_spline, constraints="center"),
-        "cr": natural,
-        "ns": natural,
+        "bs": bs,
+        "cc": cc,
+        "cr": cr,
+        "ns": ns,
     }
 
 
@@ -156,16 +179,6 @@ def _elementwise(name: str, values: Any, *others: Any) -> Any:
     if others:
         raise ValueError(f"{name}() takes one argument.")
     return getattr(np, name)(_as_number(values))
-
-
-def _term_name(formula: Formula, term: Any, name: str) -> str:
-    """Restores factor by factor, as a level inside `name` could itself look like an alias."""
-    restored = ""
-    for factor in term.factors:
-        before, found, after = name.partition(factor.expr)
-        if found:
-            restored, name = restored + before + formula.restore(found), after
-    return restored + name
 
 
 def _to_json(value: Any) -> Any:

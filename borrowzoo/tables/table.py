@@ -171,6 +171,23 @@ class Table:
             self.refuse(column, np.append(numberlike, False)[codes], "has numbers as text", remedy)
         return False
 
+    def truth_labels(self, column: Any) -> list[Label] | None:
+        """A boolean or yes/no column's two labels, the reference first; None for another column.
+
+        The reference is "no", unless a categorical was put in the other order. Of columns that hold
+        0 and 1, only a categorical counts.
+        """
+        values = self._columns[column]
+        if values.dtype.kind in "iuf" or not _are_truths(cells := self._distinct(column)[1]):
+            return None
+        is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
+        if not is_categorical and all(key(cell).isdigit() for cell in cells):
+            return None
+        in_order = sorted(cells, key=str)
+        spelled = {0: False, 1: True} | {TRUTHS[key(cell)]: cell for cell in in_order}
+        is_reversed = is_categorical and cells != in_order and TRUTHS[key(cells[0])]
+        return [spelled[1], spelled[0]] if is_reversed else [spelled[0], spelled[1]]
+
     def labels(self, column: Any) -> Labels:
         """Codes and the levels that occur: in a pandas categorical's order, otherwise sorted."""
         codes, cells = self._distinct(column)

@@ -23,9 +23,10 @@ def level_labels(members: list[list[Any]]) -> list[Any]:
 class PooledDraws:
     """A posterior as arrays whose first axis runs over all chains' draws."""
 
-    def __init__(self, posterior: xr.Dataset, groupings: list[dict[str, Any]]) -> None:
+    def __init__(self, posterior: xr.Dataset, state: dict[str, Any]) -> None:
         self.posterior = posterior.transpose(*DRAW_DIMS, ...)
-        self.groupings = {grouping["name"]: grouping for grouping in groupings}
+        self.groupings = {grouping["name"]: grouping for grouping in state["groupings"]}
+        self._family, self._has_se = state["family"], state["se"] is not None
         self.count = posterior.sizes["chain"] * posterior.sizes["draw"]
 
     def by_term(self, variable: str) -> np.ndarray:
@@ -43,12 +44,13 @@ class PooledDraws:
     @cached_property
     def scale(self) -> np.ndarray:
         """`sigma`, or ones."""
-        return self._scalar("sigma")
+        return self._scalar("sigma", self._family in ("gaussian", "student_t") and not self._has_se)
 
     @cached_property
     def shape(self) -> np.ndarray:
         """`nu`, `alpha`, or ones."""
-        return self._scalar("nu" if "nu" in self.posterior else "alpha")
+        name = "nu" if self._family == "student_t" else "alpha"
+        return self._scalar(name, self._family in ("student_t", "negative_binomial"))
 
     def effects(self, name: str) -> np.ndarray:
         """(draw, level, term) deviations from `beta`."""
@@ -81,5 +83,6 @@ class PooledDraws:
             matrices[:, a, b] = matrices[:, b, a] = self.by_term(f"corr_{name}")
         return self.by_term(f"sd_{name}")[:, :, None] * np.linalg.cholesky(matrices)
 
-    def _scalar(self, name: str) -> np.ndarray:
-        return self.by_term(name)[:, 0].copy() if name in self.posterior else np.ones(self.count)
+    def _scalar(self, name: str, in_family: bool) -> np.ndarray:
+        """An edited model may have a variable of this name that is not the family's."""
+        return self.by_term(name)[:, 0].copy() if in_family else np.ones(self.count)

@@ -154,7 +154,7 @@ def _read(
     if not state["groupings"] or state["pooling"] not in poolings:
         needed = " or ".join(f'"{pooling}"' for pooling in poolings)
         raise ValueError(f"{caller} needs a formula with a group term, and pooling={needed}.")
-    return state, PooledDraws(fit["posterior"].to_dataset(), state["groupings"])
+    return state, PooledDraws(fit["posterior"].to_dataset(), state)
 
 
 def _choose(draws: PooledDraws, group: str | None, term: str | None) -> tuple[dict[str, Any], int]:

@@ -6,7 +6,9 @@ import numpy as np
 
 from ...kernels.pooling.likelihoods import scores_and_information
 from .identifiability import within_groups
-from .priors import SHAPE_GUESS, centre_and_spread
+from .layout import INTERCEPT
+from .reach import SHAPE_GUESS
+from .scales import measure_outcome
 from .specification import Specification
 
 
@@ -33,7 +35,7 @@ def choose_centring(spec: Specification) -> dict[str, Centring]:
     if spec.pooling != "partial" or not spec.groupings:
         return {}
     rows, has_sigma = spec.centred_rows, "sigma" in spec.priors.by_name
-    centre, spread = centre_and_spread(spec.family, spec.outcome, rows.offset, has_sigma)
+    _, centre, spread = measure_outcome(spec.family, spec.outcome, rows.offset, has_sigma)
     scores, weights = scores_and_information(
         spec.outcome, rows.offset + centre, spread if has_sigma else 1.0, SHAPE_GUESS
     )
@@ -47,6 +49,11 @@ def choose_centring(spec: Specification) -> dict[str, Centring]:
         noise, spare_rows = 1.0, len(levels) - slopes.shape[1] * len(grouping.members)
         if has_sigma and spare_rows > 0:
             noise = np.sum(within_groups(residuals[:, None], grouping, rows) ** 2) / spare_rows
+        if INTERCEPT in grouping.terms:  # or a spread of intercepts would pass for one of slopes
+            means = [
+                np.bincount(levels, roots**2 * z) / np.bincount(levels, roots**2) for z in slopes.T
+            ]
+            slopes = slopes - np.transpose(means)[levels] * np.not_equal(grouping.terms, INTERCEPT)
         information = np.column_stack([np.bincount(levels, weights * z**2) for z in slopes.T])
         totals = np.column_stack([np.bincount(levels, roots * residuals * z) for z in slopes.T])
         squares = (totals**2 / np.maximum(information, 1e-300)).sum(axis=0) / noise

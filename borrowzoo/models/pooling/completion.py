@@ -6,8 +6,10 @@ import numpy as np
 import xarray as xr
 
 from ...estimands.pooling.draws import PooledDraws
-from ...kernels.pooling.likelihoods import scores_and_information
+from ...kernels.pooling.likelihoods import Outcome, scores_and_information
 from ...record import draws_dataset
+from .layout import Grouping
+from .rows import Rows
 from .specification import Specification
 
 
@@ -35,6 +37,17 @@ def data_groups(
     }
 
 
+def scores_at_mean(
+    rows: Rows, outcome: Outcome, draws: PooledDraws, groupings: list[Grouping]
+) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+    """The (level, term, 1) mean effects, and each row's score and information at the means."""
+    means = {g.name: draws.effects(g.name).mean(axis=0)[..., None].copy() for g in groupings}
+    eta = rows.predictor(draws.beta.mean(axis=0, keepdims=True), means)[:, 0]
+    scale, shape = float(np.median(draws.scale)), float(np.median(draws.shape))
+    scores, information = scores_and_information(outcome, eta, scale, shape)
+    return means, scores, information
+
+
 def _own_evidence(spec: Specification, draws: PooledDraws) -> dict[str, Any]:
     """Each group's information on its effects, and its unpooled estimate of them.
 
@@ -42,10 +55,7 @@ def _own_evidence(spec: Specification, draws: PooledDraws) -> dict[str, Any]:
     outcome, and stays finite for a group with no events.
     """
     rows = spec.rows
-    means = {name: draws.effects(name).mean(axis=0)[..., None].copy() for name in rows.levels}
-    eta = rows.predictor(draws.beta.mean(axis=0, keepdims=True), means)[:, 0]
-    scale, shape = float(np.median(draws.scale)), float(np.median(draws.shape))
-    scores, weights = scores_and_information(spec.outcome, eta, scale, shape)
+    means, scores, weights = scores_at_mean(rows, spec.outcome, draws, spec.groupings)
     arrays: dict[str, Any] = {}
     for grouping in spec.groupings:
         name = grouping.name

@@ -29,7 +29,7 @@ from .identifiability import (
     find_confusions,
     find_thin_groupings,
 )
-from .layout import Layout
+from .layout import NO_EXPOSURE, Layout
 from .priors import choose_priors
 from .reader import PoolingReader
 from .specification import Specification
@@ -113,9 +113,13 @@ class PartialPooling(Factory):
         columns = [*parsed.outcome_columns, *parsed.predictor_columns, trials, se]
         table = Table(data, columns, missing=missing)
         outcome = read_outcome(family, parsed, table, trials, se)
-        layout = Layout.learn(parsed, table)
+        layout = Layout.learn(parsed, table, chosen.link)
         _check_size(layout, len(table), pooling)
         rows, has_sigma = layout.rows(table), chosen.is_continuous and se is None
+        if layout.offset and chosen.link == "log":
+            impossible = (rows.offset == NO_EXPOSURE) & (outcome.y > 0)
+            problem = "gives no exposure to a count above zero"
+            table.refuse(layout.offset.columns[0], impossible, problem, "Correct them.")
         if has_sigma:
             check_replication(layout, rows, outcome.y, pooling)
         all_priors = choose_priors(
@@ -162,7 +166,11 @@ class PartialPooling(Factory):
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
         spec, posterior = self._spec, fit["posterior"].to_dataset()
-        draws = PooledDraws(posterior, spec.layout.state()["groupings"])
+        if lacking := [name for name in spec.dims if name not in posterior]:
+            from .graph import held_constant
+
+            posterior = posterior.assign(held_constant(self.build(), lacking, posterior))
+        draws = PooledDraws(posterior, self.state())
         if spec.priors.are_ready_made:
             fit["log_prior"] = log_prior(spec, draws)
         else:

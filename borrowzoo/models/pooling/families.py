@@ -38,6 +38,10 @@ class Family:
     def is_continuous(self) -> bool:
         return self.link == "identity"
 
+    @property
+    def is_gaussian(self) -> bool:
+        return self.code == likelihoods.GAUSSIAN
+
     def scale_of(self, formula: MixedFormula) -> str:
         """What the linear predictor measures, for the axis of a figure."""
         if self.is_continuous:

@@ -115,9 +115,11 @@ def within_groups(matrix: np.ndarray, grouping: Grouping, rows: Rows) -> np.ndar
     return remaining
 
 
-def correlations(design: np.ndarray) -> np.ndarray:
-    """The columns' correlation matrix, with zeros for a constant column."""
-    centred = (design - design.mean(axis=0)) * (np.ptp(design, axis=0) > 0)
+def correlations(design: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """The columns' correlation matrix, with zeros for a constant column. `weights` sum to 1."""
+    weights = np.full(len(design), 1 / len(design)) if weights is None else weights
+    centred = (design - weights @ design) * (np.ptp(design, axis=0) > 0)
+    centred *= np.sqrt(weights)[:, None]
     unit = centred / _lengths(centred)
     return unit.T @ unit
 

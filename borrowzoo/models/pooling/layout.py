@@ -13,6 +13,7 @@ from .formula import GroupTerm, MixedFormula
 from .rows import Rows
 
 INTERCEPT = "Intercept"
+NO_EXPOSURE = -200.0  # the offset that stands for log(0)
 # Names that the fit or ArviZ already gives to a dimension or a variable.
 _TAKEN = {"chain", "draw", "row", "term", "sample", "summary"}
 _TAKEN |= {"beta", "sigma", "nu", "alpha", "outcome", "design", "offset", "size"}
@@ -108,13 +109,14 @@ class Layout:
     groupings: list[Grouping]
 
     @classmethod
-    def learn(cls, formula: MixedFormula, table: Table) -> "Layout":
+    def learn(cls, formula: MixedFormula, table: Table, link: str) -> "Layout":
+        floor = NO_EXPOSURE if link == "log" else None
         by_grouping: dict[frozenset[str], list[GroupTerm]] = {}
         for term in formula.group_terms:
             by_grouping.setdefault(frozenset(term.columns), []).append(term)
         return cls(
             Design.learn(formula.fixed, table),
-            learn_expression(formula.offset, table) if formula.offset else None,
+            learn_expression(formula.offset, table, floor) if formula.offset else None,
             [Grouping.learn(terms, table) for terms in by_grouping.values()],
         )
 
@@ -187,9 +189,9 @@ class Layout:
         )
 
 
-def learn_expression(formula: Formula, table: Table) -> Design:
+def learn_expression(formula: Formula, table: Table, floor: float | None = None) -> Design:
     """The design of arithmetic on columns, such as an offset: one number a row."""
-    design = Design.learn(formula, table)
+    design = Design.learn(formula, table, logical_categories=False, floor=floor)
     if len(design.terms) != 1 or design.terms[0].endswith("]"):
         raise ValueError(
             f"{formula.text.removeprefix('0 + I')} in the formula must give one number a row."

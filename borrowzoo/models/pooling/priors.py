@@ -19,15 +19,14 @@ from ...priors.distributions import (
 )
 from ...priors.pooling import LKJ
 from .families import Family
-from .identifiability import correlations
 from .layout import INTERCEPT, Grouping, Layout
+from .reach import SHAPE_GUESS, RoughFit
 from .rows import Rows
+from .scales import Columns, collinearity, measure_columns, measure_outcome
 
-WIDTH = 2.5  # of a coefficient's prior, in SDs of the outcome per SD of the predictor
+WIDTH = 2.5  # of a coefficient's prior, in SDs of the outcome per unit of the predictor
 INTERCEPT_PRIOR = f"beta[{INTERCEPT}]"
 SHAPE_PRIORS: dict[str, Prior] = {"nu": Gamma(2, 0.1), "alpha": LogNormal(1, 2)}
-SHAPE_GUESS = 5.0
-OUTLYING = 25  # interquartile ranges
 WHOLE_LINE = (densities.FLAT, densities.NORMAL, densities.STUDENT_T)
 
 
@@ -89,33 +88,49 @@ def choose_priors(
     published: bool,
 ) -> Priors:
     """The defaults with `given` in their place. `beta` stands for every `beta[term]`, and so on."""
-    terms, has_intercept = layout.fixed.terms, INTERCEPT in layout.fixed.terms
-    centre, spread = centre_and_spread(family, outcome, rows.offset, has_sigma)
-    # Without an intercept, the other terms must also reach the outcome's level.
-    reach = spread if has_intercept else np.hypot(spread, centre)
-    widths = WIDTH * reach * _per_unit(rows.design) * _collinearity(rows.design)
-    defaults: dict[str, Prior] = {f"beta[{t}]": Normal(0, width) for t, width in zip(terms, widths)}
-    if has_intercept:
-        defaults[INTERCEPT_PRIOR] = Normal(centre, WIDTH * spread)
-    groupings = layout.groupings if pooling != "complete" else []
-    names = [*defaults, *(name for each in groupings for name in _prior_names(each, pooling))]
+    terms, groupings = layout.fixed.terms, layout.groupings if pooling != "complete" else []
+    coefficients = [f"beta[{term}]" for term in terms]
+    names = [*coefficients, *(name for each in groupings for name in _prior_names(each, pooling))]
     names += [name for name in (has_sigma and "sigma", family.shape_name) if name]
-    chosen = (_published(names) if published else {}) | _expanded(given, names)
+    own = _expanded(given, names)
+    chosen = (_published(names) if published else {}) | own
 
-    is_centred = has_intercept and INTERCEPT_PRIOR not in chosen
-    centres = {"beta": rows.design.mean(axis=0) * [is_centred and t != INTERCEPT for t in terms]}
+    weights, level, spread = measure_outcome(family, outcome, rows.offset, has_sigma)
+    fixed = measure_columns(rows.design, weights, family)
+    is_intercept = np.array([term == INTERCEPT for term in terms], bool)
+    means = fixed.means * (is_intercept.any() & ~is_intercept)
+    centres = {"beta": means * (INTERCEPT_PRIOR not in own)}
+    # Without an intercept, the other terms must also reach the outcome's level.
+    distance = 0.0 if is_intercept.any() else level
+    reach = np.hypot(spread, distance)
+    per_reach = WIDTH * collinearity(fixed, weights, family) / fixed.units
+    rough, start = RoughFit(family, outcome, has_sigma), rows.offset + level - distance
+    widths, eta = rough.widened(rows.design - means, start, reach * per_reach)
+
+    per_unit, group_terms = {}, []
+    for grouping in groupings:
+        name, levels = grouping.name, rows.levels[grouping.name]
+        slopes = measure_columns(rows.slopes[name], weights, family)
+        centre = centres[f"sd_{name}"] = slopes.means * _centred_slopes(grouping, pooling, chosen)
+        per_unit[name] = _per_unit(slopes, centre, grouping)
+        group_terms += [(levels, z) for z in ((slopes.values - centre) / slopes.units).T]
+        reach = max(reach, rough.hidden_spread(eta, fixed.values, levels, weights))
+    if not family.is_continuous:
+        reach = max(reach, rough.largest_group_sd(eta, group_terms))
+
+    defaults: dict[str, Prior] = {
+        name: Normal(level if name == INTERCEPT_PRIOR else 0, width)
+        for name, width in zip(coefficients, np.maximum(widths, reach * per_reach))
+    }
     guesses = {}
     for grouping in groupings:
-        slopes = rows.slopes[grouping.name]
-        own_centres = slopes.mean(axis=0) * _centred_slopes(grouping, pooling, chosen)
-        centres[f"sd_{grouping.name}"] = own_centres
-        units = reach * _group_units(slopes - own_centres, grouping.terms)
-        for name, unit in zip(_prior_names(grouping, pooling), units):
+        scales = reach * per_unit[grouping.name]
+        for name, scale in zip(_prior_names(grouping, pooling), scales):
             if pooling == "none":
-                defaults[name] = Normal(0, WIDTH * unit)
+                defaults[name] = Normal(0, WIDTH * scale)
             else:
-                defaults[name], guesses[name] = HalfStudentT(3, unit), unit / 2
-        defaults |= {name: LKJ() for name in _prior_names(grouping, pooling)[len(units) :]}
+                defaults[name], guesses[name] = HalfStudentT(3, scale), scale / 2
+        defaults |= {name: LKJ() for name in _prior_names(grouping, pooling)[len(scales) :]}
     if has_sigma:
         defaults["sigma"], guesses["sigma"] = HalfStudentT(3, spread), spread / 2
     if shape := family.shape_name:
@@ -148,45 +163,18 @@ def _centred_slopes(grouping: Grouping, pooling: str, chosen: dict[str, Prior]) 
     return centred
 
 
-def centre_and_spread(
-    family: Family, outcome: Outcome, offset: np.ndarray, has_sigma: bool
-) -> tuple[float, float]:
-    """The outcome's overall level on the link scale, and a yardstick for effects on that scale."""
-    y, size = outcome.y, outcome.size
-    if family.link == "logit":
-        return np.log((y.sum() + 0.5) / ((size - y).sum() + 0.5)) - offset.mean(), 1.0
-    if family.link == "log":
-        return np.log(y.sum() + 0.5) - np.logaddexp.reduce(offset), 1.0
-    known_noise = 0.0 if has_sigma else np.mean(size**2)
-    y = y - offset
-    lower, upper = np.quantile(y, [0.25, 0.75])
-    if family.shape_name and upper > lower:  # a t is chosen for its outliers: bound their say
-        y = y.clip(lower - OUTLYING * (upper - lower), upper + OUTLYING * (upper - lower))
-    return y.mean(), np.sqrt(y.var() + known_noise) or 1.0
-
-
-def _per_unit(design: np.ndarray) -> np.ndarray:
-    """One over each column's SD, or over its size if it is constant."""
-    sizes = np.where(np.ptp(design, axis=0) > 0, design.std(axis=0), abs(design[0]))
-    return 1 / np.where(sizes > 0, sizes, 1.0)
-
-
-def _collinearity(design: np.ndarray) -> np.ndarray:
-    """The root of each variance inflation factor: x and x² may need large, opposite slopes."""
-    inverse = np.linalg.pinv(correlations(design), rtol=1e-12, hermitian=True)
-    return np.sqrt(np.maximum(inverse.diagonal(), 1))
-
-
-def _group_units(slopes: np.ndarray, terms: list[str]) -> np.ndarray:
+def _per_unit(columns: Columns, centres: np.ndarray, grouping: Grouping) -> np.ndarray:
     """An intercept far from the data varies by as much as the slopes carry it."""
-    units = _per_unit(slopes)
-    if INTERCEPT in terms:
-        units[terms.index(INTERCEPT)] = np.linalg.norm(slopes.mean(axis=0) * units)
-    return units
+    per_unit = 1 / columns.units
+    if INTERCEPT in grouping.terms:
+        per_unit[grouping.terms.index(INTERCEPT)] = np.linalg.norm(
+            (columns.means - centres) * per_unit
+        )
+    return per_unit
 
 
 def _published(names: list[str]) -> dict[str, Prior]:
-    """The priors of the weight example, which is in pounds."""
+    """The priors of the weight example, in pounds. Its 140 is the average weight."""
     sds: dict[str, Prior] = {name: Exponential(1) for name in names if name.startswith("sd_")}
     return sds | ({INTERCEPT_PRIOR: Normal(140, 20)} if INTERCEPT_PRIOR in names else {})
 

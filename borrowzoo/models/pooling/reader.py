@@ -12,8 +12,9 @@ from ...estimands.pooling.draws import PooledDraws
 from ...kernels.pooling.likelihoods import Outcome, make_outcome, normalisers, to_log_likelihood
 from ...memory import require_memory
 from ...reader import Finding, Reader
-from ...record import draws_array
+from ...record import DRAW_DIMS, draws_array
 from ...tables.labels import key, listed
+from .checks import DataChecks
 from .families import FAMILIES
 from .layout import Grouping, Layout
 from .left_out import LeftOutGroups
@@ -21,8 +22,6 @@ from .new_rows import read_new_rows
 from .rows import Rows
 
 FEW_GROUPS = 5
-OVERDISPERSED = 1.5
-_REPLICATES = 100
 _VALUES_AT_ONCE = 2**17
 
 
@@ -34,7 +33,7 @@ class PoolingReader(Reader):
         self.family, self.pooling = FAMILIES[self.state["family"]], self.state["pooling"]
         self.layout = Layout.from_state(self.state)
         self.groupings = [] if self.pooling == "complete" else self.layout.groupings
-        self.draws = PooledDraws(fit["posterior"].to_dataset(), self.state["groupings"])
+        self.draws = PooledDraws(fit["posterior"].to_dataset(), self.state)
 
     @cached_property
     def rows(self) -> Rows:
@@ -57,15 +56,16 @@ class PoolingReader(Reader):
         """Everything but the groups' effects, unless they are all there is."""
         variables = self.fit["posterior"].data_vars
         has_more = "beta" in variables or self.pooling != "none"
-        hidden = ("shift_", "effect_") if has_more else "shift_"
-        return [value for name, value in variables.items() if not str(name).startswith(hidden)]
+        kinds = ["shift", "effect"] if has_more else ["shift"]
+        hidden = {f"{kind}_{each.name}" for kind in kinds for each in self.groupings}
+        return [value for name, value in variables.items() if name not in hidden]
 
     def notes(self) -> list[str]:
         shown = self.record["description"]
         parts = [shown["formula"], shown["family"], f"{shown['rows']:,} rows"]
         if "groups" in shown:
             parts += [f"groups: {shown['groups']}", f"pooling: {self.pooling}"]
-        return ["; ".join(parts) + ".", *self.state["confusions"]]
+        return ["; ".join(parts) + ".", *self._without_pooling(), *self.state["confusions"]]
 
     def findings(self) -> list[Finding]:
         findings = [Finding(message) for message in self.state["confusions"]]
@@ -73,12 +73,7 @@ class PoolingReader(Reader):
             if (count := len(grouping.members)) < FEW_GROUPS:
                 what = f"With {count} groups, sd_{grouping.name} depends much on its prior."
                 findings.append(Finding(what, "Try another, and compare.", is_problem=False))
-        if self.state["family"] in ("poisson", "binomial") and (excess := self._overdispersion()):
-            what = f"The counts vary {excess:.1f} times as much as the model allows."
-            advice = "Add a group term with one level a row"
-            advice += ', or use family="negative_binomial".' if self.family.link == "log" else "."
-            findings.append(Finding(what, advice))
-        return findings
+        return findings + DataChecks(self).findings()
 
     def predict(self, data: Any, kind: str, rng: np.random.Generator) -> np.ndarray:
         rows, size, draws = self.rows, self.outcome.size, self.draws
@@ -129,6 +124,22 @@ class PoolingReader(Reader):
         posterior = self.fit["posterior"]
         return labelled.assign_coords(chain=posterior["chain"], draw=posterior["draw"])
 
+    def _without_pooling(self) -> list[str]:
+        """For each group term, the range of the groups' effects beside that of their own rows."""
+        lines, data = [], self.fit.children.get("constant_data", xr.DataTree()).dataset
+        for each in self.groupings:
+            if (own := data.get(f"unpooled_{each.name}")) is None:
+                continue
+            effects = self.draws.posterior[f"effect_{each.name}"].mean(DRAW_DIMS, skipna=False)
+            pooled = effects.values.reshape(-1, len(each.terms)).T
+            for name, borrowed, alone in zip(each.element_names("effect"), pooled, own.values.T):
+                if len(alone := alone[np.isfinite(alone)]):
+                    lines.append(
+                        f"{name} runs from {borrowed.min():.3g} to {borrowed.max():.3g}; without "
+                        f"pooling, from {alone.min():.3g} to {alone.max():.3g}."
+                    )
+        return lines
+
     @cached_property
     def _for_scoring(self) -> tuple[dict[str, np.ndarray], tuple[np.ndarray, np.ndarray]]:
         effects = {each.name: self.draws.by_level(each.name) for each in self.groupings}
@@ -176,26 +187,3 @@ class PoolingReader(Reader):
         mu, sigma = np.transpose(priors)
         shift = self.draws.by_term(f"shift_{grouping.name}")
         return mu - shift, np.tile(np.diag(sigma), (len(shift), 1, 1))
-
-    def _overdispersion(self) -> float | None:
-        """Pearson's statistic over that of replicates, if it is large and beyond nearly all."""
-        some = np.linspace(0, self.draws.count - 1, _REPLICATES).astype(int)
-        beta, rng = self.draws.beta[some], np.random.default_rng(0)
-        effects = {
-            each.name: self.draws.effects(each.name)[some].transpose(1, 2, 0).copy()
-            for each in self.groupings
-        }
-        rows, outcome, family = self.rows, self.outcome, self.family
-
-        def statistics(part: slice) -> np.ndarray:
-            eta, size = rows.take(part).predictor(beta, effects), outcome.size[part, None]
-            mean = family.mean(eta, size)
-            variance = mean if family.link == "log" else mean * family.mean(-eta, size**0)
-            both = outcome.y[part, None], family.draw(rng, eta, size, 1.0, 1.0)
-            return np.array([((y - mean) ** 2 / (variance + 1e-12)).sum(axis=0) for y in both])
-
-        step = _VALUES_AT_ONCE // _REPLICATES
-        parts = (slice(start, start + step) for start in range(0, len(outcome.y), step))
-        observed, expected = np.sum([statistics(part) for part in parts], axis=0)
-        ratio = np.median(observed) / np.median(expected)
-        return ratio if ratio > OVERDISPERSED and (observed > expected).all() else None

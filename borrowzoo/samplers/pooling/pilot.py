@@ -23,6 +23,8 @@ from .mixed_model import MixedModel
 ROUNDS = 30
 SETTLED = 0.05  # the largest move of a row's predictor, in standard errors of that row
 LONGEST_LINK_STEP = 2.0
+GROSS = 10  # scales from the fit
+FAR_OUT = 3  # times the range of a predictor's middle 80%
 
 
 class Pilot(NamedTuple):
@@ -73,11 +75,40 @@ def run_pilot(model: MixedModel) -> Pilot:
 def _starting_predictor(model: MixedModel) -> np.ndarray:
     """The median of a continuous outcome; otherwise each outcome's link, moved off the boundary."""
     outcome = model.outcome
+    if outcome.family == likelihoods.STUDENT_T and (eta := _without_far_rows(model)) is not None:
+        return eta
     if outcome.family <= likelihoods.STUDENT_T:
         return model.offset + np.median(outcome.y - model.offset)
     if outcome.family <= likelihoods.BINOMIAL:
         return np.log((outcome.y + 0.5) / (outcome.size - outcome.y + 0.5))
-    return np.log(outcome.y + 0.5)
+    # A row with next to no exposure must not start at half an event.
+    expected = model.offset + np.log(outcome.y.sum() + 0.5) - np.logaddexp.reduce(model.offset)
+    usual = np.log(outcome.y + 0.5)
+    return np.where(outcome.y > 0, usual, np.minimum(usual, expected + LONGEST_LINK_STEP))
+
+
+def _without_far_rows(model: MixedModel) -> np.ndarray | None:
+    """Least squares without the rows whose predictors lie far out, if a t likes that better.
+
+    Such rows hold a mode of their own, in which their slope is fitted to them alone.
+    """
+    lower, upper = np.quantile(model.design, [0.1, 0.9], axis=0)
+    margin = np.where(upper > lower, FAR_OUT * (upper - lower), np.inf)
+    near = ((lower - margin <= model.design) & (model.design <= upper + margin)).all(axis=1)
+    if near.all() or near.sum() < 2 * len(margin):
+        return None
+    size = model.outcome.size
+    design, y = model.design / size[:, None], (model.outcome.y - model.offset) / size
+
+    def loss(coefficients: np.ndarray) -> float:
+        squares = (y - design @ coefficients) ** 2
+        variance = np.median(squares) + 1e-300
+        return np.sum(np.log(variance) + 5 * np.log1p(squares / (4 * variance)))
+
+    partial_fit, whole_fit = (np.linalg.lstsq(design[rows], y[rows])[0] for rows in (near, ...))
+    return (
+        model.offset + model.design @ partial_fit if loss(partial_fit) < loss(whole_fit) else None
+    )
 
 
 def _working_data(
@@ -99,6 +130,9 @@ def _scoring_data(
     scores, information = likelihoods.scores_and_information(model.outcome, eta, scale, shape)
     if model.outcome.family > likelihoods.STUDENT_T:
         information = information + 1e-8  # a row with no trials has none
+    elif model.outcome.family == likelihoods.STUDENT_T:  # nor has a gross outlier
+        squares = ((model.outcome.y - eta) / (scale * model.outcome.size)) ** 2
+        information = information / np.maximum(squares / GROSS**2, 1)
     return information * scale**2, eta + scores / information
 
 
