@@ -84,7 +84,8 @@ def test_large_group_sds_widen_every_prior(family):
     )
     wide = {"beta": bz.priors.Normal(0, 100), "sd_g": bz.priors.HalfNormal(20)}
     ours, flat = (summary(data, "w + (1 | g)", family, priors=priors) for priors in (None, wide))
-    assert (abs(ours["mean"] - flat["mean"]) < 0.45 * flat["sd"]).all()
+    assert (abs(ours["mean"] - flat["mean"]) < 0.35 * flat["sd"])[:2].all()
+    assert ours.loc["sd_g", "lower"] < 3 * EFFECT.std() < ours.loc["sd_g", "upper"]
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])

@@ -25,6 +25,7 @@ from .rows import Rows
 from .scales import Columns, collinearity, measure_columns, measure_outcome
 
 WIDTH = 2.5  # of a coefficient's prior, in SDs of the outcome per unit of the predictor
+ATTENUATION = 0.35  # groups of variance v divide log odds ratios by about sqrt(1 + 0.35 v)
 INTERCEPT_PRIOR = f"beta[{INTERCEPT}]"
 SHAPE_PRIORS: dict[str, Prior] = {"nu": Gamma(2, 0.1), "alpha": LogNormal(1, 2)}
 WHOLE_LINE = (densities.FLAT, densities.NORMAL, densities.STUDENT_T)
@@ -116,7 +117,10 @@ def choose_priors(
         group_terms += [(levels, z) for z in ((slopes.values - centre) / slopes.units).T]
         reach = max(reach, rough.hidden_spread(eta, fixed.values, levels, weights))
     if not family.is_continuous:
-        reach = max(reach, rough.largest_group_sd(eta, group_terms))
+        sd = rough.largest_group_sd(eta, group_terms)
+        reach = max(reach, sd)
+        if family.link == "logit":  # the rough fit ignored the groups, which flattens its slopes
+            widths = widths * np.sqrt(1 + ATTENUATION * (sd**2 - 1))
 
     defaults: dict[str, Prior] = {
         name: Normal(level if name == INTERCEPT_PRIOR else 0, width)
