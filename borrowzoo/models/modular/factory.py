@@ -76,7 +76,9 @@ class Modular(Factory):
     def build(self) -> pm.Model:
         """Both models as one graph, for drawing it and for prior predictive draws.
 
-        Its joint density is not the cut's, so `pm.sample` on it raises an error.
+        Its joint density is not the cut's, so `pm.sample` on it raises an error. What a
+        subclass adds here joins the first stage if it depends on upstream variables alone, and
+        otherwise the second.
         """
         from .graphs import forbid_joint_sampling, joined
 
@@ -87,21 +89,23 @@ class Modular(Factory):
 
     def first_stage(self) -> Factory:
         """The upstream model alone."""
-        return PyMCModel(self._upstream)
+        return PyMCModel(self._stages()[0])
 
     def values_a_draw(self) -> int:
         """The size of both models' unobserved variables."""
-        return values_a_draw(self._upstream) + values_a_draw(self._downstream)
+        return sum(map(values_a_draw, self._stages()[:2]))
 
     def second_stage(self, pilot: Draw, settings: Settings) -> SecondStage:
         """The downstream model, compiled, and warmed up on one upstream draw."""
         from ...samplers.cut_stages import graph_stage
         from .graphs import copied
 
-        def feed(draw: Draw, rng: np.random.Generator) -> dict[str, np.ndarray]:
-            return {target: draw[source] for target, source in self.link.items()}
+        _, downstream, link = self._stages()
 
-        return graph_stage(copied(self._downstream), feed, pilot, settings)
+        def feed(draw: Draw, rng: np.random.Generator) -> dict[str, np.ndarray]:
+            return {target: draw[source] for target, source in link.items()}
+
+        return graph_stage(copied(downstream), feed, pilot, settings)
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
         from ...graphs import data_groups
@@ -115,3 +119,10 @@ class Modular(Factory):
             "downstream": ", ".join(self._names[1]),
             "link": ", ".join(f"{target} ← {source}" for target, source in self.link.items()),
         }
+
+    def _stages(self) -> tuple[pm.Model, pm.Model, dict[str, str]]:
+        from .graphs import separated
+
+        if self.edits_build:
+            return separated(self.build(), self._upstream, self._downstream)
+        return self._upstream, self._downstream, self.link

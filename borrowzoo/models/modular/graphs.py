@@ -1,6 +1,6 @@
 """Copying, checking and joining PyMC models. Importing this module imports PyMC."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,12 @@ from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
 from pytensor.graph import Apply, FunctionGraph, Op, Variable, graph_replace
 from pytensor.graph.traversal import ancestors
 
+_REFUSAL = "cut"
+
 
 def copied(model: pm.Model, placeholders: Mapping[str, np.ndarray] | None = None) -> pm.Model:
     """A copy in which the named variables are `pm.Data`. Unlike PyMC's, it keeps initial values."""
-    copy = pm.do(_without_initial_values(model), placeholders or {})
-    for variable, value in model.rvs_to_initial_values.items():
-        if variable.name not in (placeholders or {}) and not isinstance(value, Variable):
-            copy.rvs_to_initial_values[copy[variable.name]] = value
-    return copy
+    return _with_initial_values(pm.do(_without_initial_values(model), placeholders or {}), model)
 
 
 def _without_initial_values(model: pm.Model) -> pm.Model:
@@ -64,8 +62,58 @@ class _Refusal(Op):
 def forbid_joint_sampling(model: pm.Model) -> pm.Model:
     """`model`, with a potential that makes every MCMC sampler fail."""
     total = sum(variable.astype("float64").sum() for variable in model.free_RVs)
-    pm.Potential("cut", _Refusal()(total), model=model)
+    pm.Potential(_REFUSAL, _Refusal()(total), model=model)
     return model
+
+
+def part_of(model: pm.Model, names: Iterable[str]) -> pm.Model:
+    """A copy of the named variables and what they depend on, which may be sampled again."""
+    whole = fgraph_from_model(_without_initial_values(model), inlined_views=True)[0]
+    wanted = set(names) - {_REFUSAL}
+    part = FunctionGraph(
+        outputs=[v for v in whole.outputs if v.owner.op.name in wanted], clone=False
+    )
+    part._coords, part._dim_lengths = whole._coords, whole._dim_lengths
+    return _with_initial_values(model_from_fgraph(part), model)
+
+
+def _with_initial_values(copy: pm.Model, *models: pm.Model) -> pm.Model:
+    free = {variable.name: variable for variable in copy.free_RVs}
+    for model in models:
+        for variable, value in model.rvs_to_initial_values.items():
+            if variable.name in free and value is not None and not isinstance(value, Variable):
+                copy.rvs_to_initial_values[free[variable.name]] = value
+    return copy
+
+
+def separated(
+    edited: pm.Model, upstream: pm.Model, downstream: pm.Model
+) -> tuple[pm.Model, pm.Model, dict[str, str]]:
+    """The stages and the link of a `joined` model that a subclass has edited.
+
+    An added term joins the first stage if it depends on upstream variables alone.
+    """
+    kept = [name for name in upstream.named_vars if name in edited.named_vars]
+    known = set(ancestors(edited[name] for name in kept)) & set(edited.free_RVs)
+    original = {
+        *upstream.named_vars,
+        *(p + n for n in downstream.named_vars for p in ("", "downstream_")),
+    }
+    for term in edited.observed_RVs + edited.deterministics + edited.potentials:
+        parents = set(ancestors([term])) & set(edited.free_RVs)
+        if term.name not in original and parents and parents <= known:
+            kept.append(term.name)
+    first = _with_initial_values(part_of(edited, kept), upstream)
+    placeholders = {
+        name: np.ones(_shape(first[name]), first[name].dtype) for name in unobserved(first)
+    }
+    own = [name for name in edited.named_vars if name not in first.named_vars]
+    second = _with_initial_values(part_of(copied(edited, placeholders), own), downstream)
+    return first, second, {name: name for name in placeholders if name in second.named_vars}
+
+
+def _shape(variable: Any) -> tuple[int, ...]:
+    return tuple(variable.shape.eval(mode="FAST_COMPILE").tolist())
 
 
 def unobserved(model: pm.Model) -> list[str]:
@@ -91,9 +139,7 @@ def placeholders_for(
                 f"model, one of {wanted}, to an unobserved upstream variable, one of {offered}."
             )
         given, taken = upstream[source], downstream[target]
-        shape, expected = (
-            tuple(v.shape.eval(mode="FAST_COMPILE").tolist()) for v in (given, taken)
-        )
+        shape, expected = _shape(given), _shape(taken)
         if shape != expected:
             raise ValueError(
                 f"The upstream {source!r} has shape {shape}, but the downstream {target!r} has "
