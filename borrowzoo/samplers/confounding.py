@@ -26,12 +26,19 @@ class FusedNUTS(AdaptiveNUTS):
             raise TypeError(f"FusedNUTS cannot sample a {type(factory).__name__}.")
         require_room_for_draws(settings, len(factory.parameters.scale))
         log_likelihood, priors, (mode, root) = factory.compiled_posterior()
+        ridge = factory.ridge(mode)
 
         def log_density(white: np.ndarray) -> tuple[float, np.ndarray]:
             position = mode + root @ white
+            if ridge:
+                position, carry = ridge.bend(position)
             value, gradient = log_likelihood(position)
-            return value + add_log_prior(position, priors, gradient), gradient @ root
+            value += add_log_prior(position, priors, gradient)
+            return value, (carry(gradient) if ridge else gradient) @ root
 
         white, stats = run_nuts(log_density, len(mode), settings, self.target_accept)
-        posterior = factory.parameters.labelled(mode + white @ root.T)
+        positions = mode + white @ root.T
+        if ridge:
+            positions = np.apply_along_axis(lambda draw: ridge.bend(draw)[0], -1, positions)
+        posterior = factory.parameters.labelled(positions)
         return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})

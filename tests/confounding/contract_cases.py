@@ -15,6 +15,11 @@ def _data():
     return _tables()[0].astype({"age_class": str, "stratum": str})
 
 
+def _one_table():
+    table = pd.concat(_tables(), ignore_index=True).astype({"age_class": str})
+    return table[["low_weight", "thm", "age_class", "male", "deprivation", "smoking", "non_white"]]
+
+
 def _with_supplement(make, **design):
     def factory(data, **options):
         return make((data, _tables()[1]), **design, **options)
@@ -59,6 +64,12 @@ CASES = [
         make=_with_supplement(propensity, confounders=["smoking", "bmi"], strata="stratum"),
         predictor="age_class",
         **_SHARED,
+    ),
+    Case(
+        "imputation-one-table",
+        make=lambda data, **options: imputation((data, None), **options),
+        predictor="age_class",
+        **_SHARED | {"data": _one_table},
     ),
     Case("naive", make=lambda data, **options: _imputation(data, **options).naive(), **_SHARED),
     Case(

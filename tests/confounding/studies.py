@@ -33,6 +33,27 @@ def null_study(curve, dependence, rows=100_000):
     return table[rows // 20 :], table[: rows // 20]
 
 
+def cohort(rows, missed=lambda table: 0.0):
+    """u confounds x, which has no effect on y. `missed` adds to the log-odds of y."""
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=rows), rng.random(rows) < 0.5
+    u = rng.random(rows) < expit(-0.5 + 1.2 * a + 0.5 * b)
+    x = rng.random(rows) < expit(-2 + 2.5 * u - a + 0.5 * b)
+    table = pd.DataFrame({"x": x, "a": a, "b": b, "u": u}).astype(float)
+    risk = expit(-1.5 + 0.1 * a + 0.3 * b + 1.4 * u + missed(table))
+    return table.assign(y=1.0 * (rng.random(rows) < risk))
+
+
+def split(table, share):
+    return table[round(share * len(table)) :], table[: round(share * len(table))]
+
+
+def peak(factory, index=1):
+    """A parameter's posterior mode and standard error; by default the exposure's."""
+    mode, root = factory.compiled_posterior()[2]
+    return mode[index], np.linalg.norm(root[index])
+
+
 def imputation(tables=None, **options):
     return _make(bz.models.ConfounderImputation, tables, options)
 

@@ -1,14 +1,24 @@
 """Each fused log-density and gradient, against the plain PyMC model and against `build()`."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytensor
 import pytest
+from scipy.special import expit, log_expit, logit, ndtr
 
-from borrowzoo.kernels.confounding.imputation import row_log_likelihoods
+from borrowzoo.kernels.confounding.imputation import log_likelihood, row_log_likelihoods
 from borrowzoo.kernels.confounding.logistic import add_log_prior
 from tests.confounding import plain
-from tests.confounding.studies import BINARY, imputation, propensity, small_tables
+from tests.confounding.studies import (
+    BINARY,
+    NULL_STUDY,
+    imputation,
+    null_study,
+    propensity,
+    small_tables,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -51,13 +61,21 @@ def gappy_tables(**sizes):
     return primary, supplement
 
 
-def plain_imputation(tables, names, published=False):
+def whole_likelihood(factory):
+    """Every row's, which the default model's is made from."""
+    return partial(
+        log_likelihood, rows=factory.probits.everyone().merged().rows(factory.probits.count)
+    )
+
+
+def plain_imputation(factory, tables, names, published=False):
     primary, supplement = tables
     both = pd.concat(tables, ignore_index=True)
     strata = pd.get_dummies(both["stratum"], drop_first=True)
     predictors = np.column_stack([plain.birthweight_design(both), both["census"], strata])
     predictors[:, 1:] -= predictors[: len(primary), 1:].mean(axis=0)
     design = predictors[:, :7].copy() if published else np.delete(predictors, 7, axis=1)
+    predictors = np.hstack([predictors, factory.probits.bends.of(predictors)])
     weight = supplement["weight"].to_numpy()
     if published:
         predictors[len(primary) :] *= np.sqrt(weight / weight.mean())[:, None]
@@ -81,8 +99,8 @@ DESIGN = {"weights": "weight", "strata": "stratum", "auxiliary": ["census"]}
 def test_a_chain_of_probits_equals_the_plain_model(count):
     tables = gappy_tables()
     factory = imputation(tables, confounders=BINARY[:count], **DESIGN)
-    expected = plain_imputation(tables, BINARY[:count])
-    assert_same(factory.log_likelihood(), expected, positions(factory, (0.1, 0.5, 12)))
+    expected = plain_imputation(factory, tables, BINARY[:count])
+    assert_same(whole_likelihood(factory), expected, positions(factory, (0.1, 0.5, 12)))
 
 
 def test_the_patterns_of_six_confounders_sum_to_one_and_have_the_right_gradient():
@@ -105,8 +123,53 @@ def test_the_bivariate_probit_equals_the_plain_model_at_high_correlations_and_in
         for position in positions(factory, (0.2, 8))
         for rho in ([0.3] if preset else [-0.95, 0.3, 0.95])
     ]
-    expected = plain_imputation(tables, BINARY[:2], published=bool(preset))
-    assert_same(factory.log_likelihood(), expected, trials)
+    expected = plain_imputation(factory, tables, BINARY[:2], published=bool(preset))
+    assert_same(whole_likelihood(factory), expected, trials)
+
+
+def test_the_default_likelihood_is_the_implied_regressions_and_the_confounders_given_it():
+    table = pd.concat(small_tables(primary=150, supplement=100), ignore_index=True)
+    factory = imputation((table, None), confounders="smoking")
+    (position,), (y, u) = positions(factory, [0.2]), table[["low_weight", "smoking"]].to_numpy().T
+    design, predictors = factory.probits.primary()[1:3]
+    present = ndtr(predictors @ position[8:])
+    shares = np.array([1 - present, present])
+    risks = expit(design @ position[:7] + np.c_[[0, position[7]]])
+    joint = shares * np.where(y, risks, 1 - risks)
+    given = np.where(u == 1, joint[1], joint[0]) / joint.sum(axis=0)
+    naive = expit(design @ plain.maximum_likelihood(design, y))
+    size = np.sqrt(naive * (1 - naive))
+    implied = np.linalg.lstsq(design * size[:, None], size * logit((shares * risks).sum(axis=0)))[0]
+    expected = log_expit((2 * y - 1) * (design @ implied)).sum() + np.log(given[~np.isnan(u)]).sum()
+    # The prior moves the weights a little.
+    assert factory.log_likelihood()(position)[0] == pytest.approx(expected, abs=0.05)
+
+
+def test_a_few_anchors_give_the_answer_of_all_rows(monkeypatch):
+    tables = null_study(curve=0.3, dependence=1.0, rows=20_000)
+    few = imputation(tables, **NULL_STUDY).compiled_posterior()[2]
+    monkeypatch.setattr("borrowzoo.models.confounding.marginal._LEAST_ANCHORS", 10**6)
+    every = imputation(tables, **NULL_STUDY).compiled_posterior()[2]
+    assert 0 < abs(few.mode[1] - every.mode[1]) < 0.1 * np.linalg.norm(every.root[1])
+
+
+@pytest.mark.parametrize("make", [imputation, propensity])
+def test_the_ridge_keeps_volumes_and_carries_gradients(make):
+    factory = make(small_tables(primary=6000, supplement=100))
+    mode, root = factory.compiled_posterior()[2]
+    ridge, straight = (
+        factory.ridge(mode),
+        mode + root @ np.random.default_rng(0).normal(size=len(mode)),
+    )
+    steps = 1e-6 * np.eye(len(mode))
+    jacobian = (
+        np.array([ridge.bend(straight + s)[0] - ridge.bend(straight - s)[0] for s in steps]) / 2e-6
+    )
+    position, carry = ridge.bend(straight)
+    assert np.linalg.det(jacobian) == pytest.approx(1, abs=1e-5)
+    np.testing.assert_allclose(np.transpose([*map(carry, np.eye(len(mode)))]), jacobian, atol=1e-5)
+    likelihood = factory.log_likelihood()
+    assert likelihood(position)[0] > likelihood(straight)[0]
 
 
 def plain_propensity(factory, tables, names):
@@ -147,12 +210,18 @@ def test_the_propensity_likelihood_equals_the_plain_model(names):
         lambda: imputation(gappy_tables(), **DESIGN),
         lambda: imputation(gappy_tables(), confounders=BINARY[:3], **DESIGN),
         lambda: imputation(gappy_tables(), **DESIGN).feedforward().first_stage(),
+        lambda: imputation(gappy_tables(), preset="published", **DESIGN),
+        lambda: imputation((pd.concat(gappy_tables()), None), strata="stratum"),
+        lambda: propensity(weights="weight", preset="published"),
         lambda: imputation().naive(),
         lambda: propensity(confounders=["bmi", "education"], weights="weight").supplement_only(),
         lambda: propensity(weights="weight", strata="stratum"),
         lambda: propensity(confounders=["smoking", "bmi", "education"], weights="weight"),
     ],
-    ids=["bivariate", "chain", "probits", "naive", "supplement", "propensity", "continuous"],
+    ids=[
+        *["bivariate", "chain", "probits", "published", "one table", "published score"],
+        *["naive", "supplement", "propensity", "continuous"],
+    ],
 )
 def test_the_graph_tells_the_truth(make):
     factory = make()
@@ -163,4 +232,6 @@ def test_the_graph_tells_the_truth(make):
         return value + add_log_prior(position, priors, gradient), gradient
 
     model = factory.build()
-    assert_same(ours, flat_function(model, model.logp()), positions(factory, (0.1, 0.5, 3)), 1e-7)
+    # The projection's kernel holds the log-odds of an anchor's less likely outcome below 30.
+    spreads = (0.1, 0.3) if "marginal" in model.named_vars else (0.1, 0.5, 3)
+    assert_same(ours, flat_function(model, model.logp()), positions(factory, spreads), 1e-7)

@@ -121,7 +121,8 @@ def test_row_probabilities_and_predictions_follow_bayes_rule(fits):
     draws = fit["posterior"].to_dataset().stack(sample=("chain", "draw")).transpose("sample", ...)
     design = plain.birthweight_design(primary)
     row = int(primary["low_weight"].argmax())
-    centred = design[row] - np.append(0, design[:, 1:].mean(axis=0))
+    centred = imputation().probits.primary().predictors[row]
+    np.testing.assert_allclose(centred[:7], design[row] - np.append(0, design[:, 1:].mean(axis=0)))
     patterns, joint = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]), []
     for beta, gamma, rho in zip(*(draws[name].values for name in ("beta", "gamma", "rho"))):
         p, q = stats.norm.cdf(gamma @ centred)
@@ -130,14 +131,23 @@ def test_row_probabilities_and_predictions_follow_bayes_rule(fits):
         joint.append(risk * [1 - p - q + both, p - both, q - both, both])
     risk = np.sum(joint, axis=1)
     np.testing.assert_allclose(bz.predict(fit, primary.iloc[[row]]).values.ravel(), risk, rtol=1e-3)
+    for given, allowed in [({"smoking": 1}, [1, 3]), ({"smoking": "no", "non_white": True}, [2])]:
+        parts = np.array(joint)[:, allowed]
+        cells = parts / special.expit(
+            draws["beta"].values
+            @ np.vstack([np.tile(design[row], (len(allowed), 1)).T, patterns[allowed].T])
+        )
+        found = bz.predict(fit, primary.iloc[[row]].assign(**given)).values.ravel()
+        np.testing.assert_allclose(found, parts.sum(axis=1) / cells.sum(axis=1), rtol=2e-3)
     found = bz.estimands.confounder_probabilities(fit).loc[row, BINARY[:2]]
     np.testing.assert_allclose(found, (joint / risk[:, None]).mean(axis=0) @ patterns, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["naive", "propensity"])
+@pytest.mark.parametrize("name", ["naive", "imputation", "propensity"])
 def test_the_log_likelihood_is_the_graphs(fits, name):
     makers = {
         "naive": lambda: imputation().naive(),
+        "imputation": imputation,
         "propensity": lambda: propensity(confounders=["smoking", "bmi"], strata="stratum"),
     }
     model, draw = makers[name]().build(), fits[name].isel(chain=0, draw=3, missing_dims="ignore")
@@ -156,7 +166,7 @@ def test_feedforward_equals_multiple_imputation_by_hand():
     fit = sample(imputation(confounders="smoking").feedforward(imputations=400))
     both, rng = pd.concat([primary, supplement]), np.random.default_rng(0)
     design, outcome = plain.birthweight_design(both), both["low_weight"].to_numpy()
-    centred = design - np.append(0, design[: len(primary), 1:].mean(axis=0))
+    centred = imputation().probits.everyone().predictors
     estimates, variances = [], []
     for gamma in fit["posterior"]["gamma"].values.reshape(400, -1):
         drawn = np.column_stack([centred, outcome]) @ gamma > rng.normal(size=len(both))
@@ -190,7 +200,7 @@ def test_without_the_outcome_the_first_stage_ignores_it_and_little_is_adjusted(f
 def test_imputed_patterns_follow_their_probabilities():
     factory = imputation(confounders=BINARY[:3]).feedforward()
     rows = factory.probits.primary().without_outcome().take(np.arange(2)).rows(3)
-    position = np.random.default_rng(0).normal(0, 0.4, 27)
+    position = np.random.default_rng(0).normal(0, 0.4, 33)
     copies = np.array([50_000, 1])
     row, pattern, count = kernel.impute(position, rows, copies, np.random.default_rng(1))
     np.testing.assert_array_equal(np.bincount(row, count), copies)
@@ -206,7 +216,7 @@ def test_imputed_patterns_follow_their_probabilities():
         *((imputation, n, n) for n in ["intercept", "beta_confounder", "gamma", "dependence"]),
         *(
             (propensity, n, n)
-            for n in ["beta_exposure", "bend", "imbalance", "spline", "gamma", "strength"]
+            for n in ["beta_exposure", "imbalance", "spline", "gamma", "strength"]
         ),
     ],
 )

@@ -61,6 +61,13 @@ def relabelled(table, column, old, new):
             {"strata": "phase"},
             "'phase' follow the outcome.*weights=",
         ),
+        (changed(non_white=1 - SUPPLEMENT["smoking"]), {}, "'non_white' is a twin of 'smoking'"),
+        (changed(smoking=SUPPLEMENT["male"]), {}, "'smoking' is a twin of 'male'"),
+        (
+            changed(smoking=SUPPLEMENT["age_class"].isin(["30-34", "under 25"])),
+            {},
+            "'smoking' is collinear with .*under 25.*30-34",
+        ),
         (None, {"preset": "slides"}, "preset must be one of"),
         (None, {"priors": {"slope": bz.priors.Normal()}}, "no prior named 'slope'"),
     ],
@@ -95,6 +102,15 @@ def test_the_propensity_method_sends_other_exposures_to_imputation():
     assert imputation(exposure="age_class").terms[1:4] == [
         f"C(age_class)[T.{level}]" for level in ["under 25", "30-34", "35 and over"]
     ]
+
+
+def test_twins_are_found_where_no_row_is_whole():
+    odd = SUPPLEMENT.index % 2 == 1
+    tables = changed(
+        again=SUPPLEMENT["smoking"].where(odd), non_white=SUPPLEMENT["non_white"].mask(odd)
+    )
+    with pytest.raises(ValueError, match="'again' is a twin of 'smoking'"):
+        imputation(tables, confounders=["smoking", "non_white", "again"])
 
 
 def test_gaps_in_a_confounder_are_summed_over_or_dropped_on_request():
@@ -132,7 +148,7 @@ def test_codings_units_and_row_order_change_no_density(make):
 )
 def test_separation_in_a_small_supplement_gives_finite_estimates(make):
     few = SUPPLEMENT.sort_values("low_weight").iloc[np.r_[:26, -4:0]]
-    few = few.assign(smoking=few["low_weight"], non_white=few["thm"])
+    few = few.assign(smoking=few["low_weight"], non_white=few["thm"] * few["male"])
     table = bz.summary(sample(make((PRIMARY, few))))
     assert table[["lower", "upper"]].abs().max().max() < 20
     assert table["r_hat"].max() < 1.2

@@ -1,6 +1,7 @@
 """The joint likelihood of the outcome and k binary confounders, summed over those not seen."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ..jit import kernel
 from .bivariate import log_quadrant, quadrant_slopes
 from .blocks import BLOCK, add_gradient, dot
 from .chain import chain_slopes
+from .marginal import Projection, coefficients, linearise, pull_back
 from .patterns import Block, Rows, new_block, weigh
 
 
@@ -26,7 +28,7 @@ def _bivariate_slopes(block: Block, weight: np.ndarray, slopes: np.ndarray) -> f
             continue
         for u in range(4):
             mass = block.posterior[u, i]
-            if mass > 0:
+            if mass != 0:
                 _, by_first, by_second, by_own = log_quadrant(u, first[i], second[i], fisher)
                 slopes[0, i] += mass * by_first
                 slopes[1, i] += mass * by_second
@@ -76,6 +78,32 @@ def row_log_likelihoods(positions: np.ndarray, rows: Rows) -> np.ndarray:
             for i in range(weigh(rows, block, start)):
                 out[draw, start + i] = block.log_total[i]
     return out
+
+
+@kernel
+def projected_log_likelihood(
+    position: np.ndarray, anchors: Rows, rows: Rows, projection: Projection
+) -> tuple[float, np.ndarray]:
+    """`log_likelihood` of `rows`, of which the first are the `anchors`, plus the projection's."""
+    found, weight = row_log_likelihoods(position.reshape(1, -1), anchors)[0], rows.weight.copy()
+    intercept = linearise(found, projection, weight[: len(found)])
+    outcome, design, predictors, _, seen, value, patterns = rows
+    weighted = Rows(outcome, design, predictors, weight, seen, value, patterns)
+    total, gradient = log_likelihood(position, weighted)
+    return intercept + total, gradient
+
+
+def implied(
+    position: np.ndarray, anchors: Rows, projection: Projection
+) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """The unadjusted coefficients, and what carries a gradient by them back to `position`."""
+    found = row_log_likelihoods(position[None], anchors)[0]
+
+    def carry(gradient: np.ndarray) -> np.ndarray:
+        weight = pull_back(gradient, found, projection)
+        return log_likelihood(position, anchors._replace(weight=weight))[1]
+
+    return coefficients(found, projection), carry
 
 
 @kernel

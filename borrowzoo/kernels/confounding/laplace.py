@@ -12,6 +12,8 @@ from . import logistic
 type LogLikelihood = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 _DIFFERENCE = 1e-5
+# Small, since a far row's curvature fades only as it is fitted, and can hide a long way to go
+_GAIN = 1e-6
 
 
 class Laplace(NamedTuple):
@@ -32,11 +34,13 @@ def laplace(
     start: np.ndarray,
     scale: np.ndarray,
     information: Callable[[np.ndarray], np.ndarray] | None = None,
+    gain: float = _GAIN,
 ) -> Laplace:
     """Climb to the nearest mode.
 
     `scale` is each parameter's plausible size: no step is longer than half of it, and no direction
-    is taken to be wider. Without `information`, the gradient is differenced.
+    is taken to be wider. Without `information`, the gradient is differenced. The climb ends when
+    a step promises less than `gain`.
     """
 
     def log_posterior(position: np.ndarray) -> tuple[float, np.ndarray]:
@@ -60,7 +64,7 @@ def laplace(
         curvatures, directions = np.linalg.eigh((scaled + scaled.T) / 2)
         root = scale[:, None] * directions / np.sqrt(np.maximum(np.abs(curvatures), 1))
         step = root @ (root.T @ gradient)
-        if step @ gradient < 0.01:
+        if step @ gradient < gain:
             return Laplace(position + step, root)
         step /= max(1, 2 * np.abs(step / scale).max())
         for _ in range(30):
@@ -75,8 +79,12 @@ def laplace(
 
 
 def logistic_laplace(
-    rows: logistic.Rows, priors: np.ndarray, start: np.ndarray, scale: np.ndarray
+    rows: logistic.Rows,
+    priors: np.ndarray,
+    start: np.ndarray,
+    scale: np.ndarray,
+    gain: float = _GAIN,
 ) -> Laplace:
     """`laplace` for a logistic regression."""
     likelihood = partial(logistic.log_likelihood, rows=rows)
-    return laplace(likelihood, priors, start, scale, partial(logistic.information, rows=rows))
+    return laplace(likelihood, priors, start, scale, partial(logistic.information, rows=rows), gain)

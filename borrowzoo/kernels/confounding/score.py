@@ -17,7 +17,7 @@ from ..jit import kernel
 from .blocks import dot, linear_predictor
 from .spline import TERMS, curve
 
-_LARGEST_LOG_ODDS = 170.0  # a product of four such odds is still a float
+LARGEST_LOG_ODDS = 170.0  # a product of four such odds is still a float
 
 
 class Support(NamedTuple):
@@ -96,8 +96,8 @@ def node_odds(nodes: np.ndarray, parameters: Parameters) -> np.ndarray:
     """The factor by which each node multiplies the odds of the outcome and of the exposure."""
     odds = np.empty((2, len(nodes)))
     for node in range(len(nodes)):
-        odds[0, node] = exp(clip(curve(parameters.spline, nodes[node])[0], _LARGEST_LOG_ODDS))
-        odds[1, node] = exp(clip(parameters.strength * nodes[node], _LARGEST_LOG_ODDS))
+        odds[0, node] = exp(clip(curve(parameters.spline, nodes[node])[0], LARGEST_LOG_ODDS))
+        odds[1, node] = exp(clip(parameters.strength * nodes[node], LARGEST_LOG_ODDS))
     return odds
 
 
@@ -120,4 +120,4 @@ def odds_against(
     linear_predictor(rows.values, parameters.gamma, start, of_exposure, rows.predictors)
     for seen, out in ((rows.outcome[start:], of_outcome), (rows.exposure[start:], of_exposure)):
         for i in range(len(out)):
-            out[i] = exp(clip((1 - 2 * seen[i]) * out[i], _LARGEST_LOG_ODDS))
+            out[i] = exp(clip((1 - 2 * seen[i]) * out[i], LARGEST_LOG_ODDS))

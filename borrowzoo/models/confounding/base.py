@@ -13,6 +13,7 @@ import xarray as xr
 from ...factory import Factory, Sampler, Settings
 from ...kernels.confounding.laplace import Laplace, LogLikelihood, laplace
 from ...kernels.confounding.logistic import add_log_prior
+from ...kernels.confounding.ridge import Ridge
 from ...memory import require_memory
 from ...priors import Prior
 from ...record import draws_array
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _CURVATURE_COPIES = 10
+_NOT_BELIEFS = ("direction", "imbalance")  # a device of the sampler, and an estimated error
 
 
 class KernelModel(Factory):
@@ -40,6 +42,10 @@ class KernelModel(Factory):
     def starts(self) -> list[np.ndarray]:
         """Where the searches for the mode begin."""
         return [np.zeros(len(self.parameters.scale))]
+
+    def ridge(self, mode: np.ndarray) -> Ridge | None:
+        """Coordinates that straighten the posterior about its mode, if it needs them."""
+        return None
 
     def compiled_posterior(self) -> tuple[LogLikelihood, np.ndarray, Laplace]:
         """The likelihood, the priors and the normal approximation at the highest mode found."""
@@ -134,6 +140,9 @@ class OutcomeModel(Factory):
             "unadjusted": unadjusted,
             "caveats": [caveat] if unadjusted else [],
             "findings": [],
+            "without_borrowing": [],
+            "checked_priors": [name for name in self.parameters.names if name not in _NOT_BELIEFS],
+            "given_priors": [name for name in self.parameters.priors if name not in OUTCOME],
         }
 
     def _beta_blocks(self) -> list[str]:

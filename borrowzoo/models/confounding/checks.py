@@ -13,6 +13,8 @@ from .quick_fits import least_squares, logistic_fit
 from .sources import Sources
 
 _LEVEL = 0.005  # of each test, so that sound tables seldom raise an alarm
+_SELECTION_LEVEL = 0.05  # less strict, since it only withholds a figure
+_ONE_COHORT = "If both are parts of one cohort, give ConfounderImputation one table."
 _LARGE_DIFFERENCE = 0.1  # in SDs
 _EXTREME_ODDS = 50
 _BINS = np.linspace(0, 1, 41)
@@ -20,8 +22,11 @@ _BINS = np.linspace(0, 1, 41)
 
 def check_assumptions(sources: Sources, tolerated_dependence: float) -> dict[str, Any]:
     """The state's `findings`, and its `overlap`: a histogram of propensities by exposure."""
-    weight = _representative_weights(sources)
-    exchange = _differing_columns(sources, weight) + _differing_outcome(sources, weight)
+    if sources.is_one_table:
+        exchange = [_note(_selection(sources))]
+    else:
+        weight = _representative_weights(sources)
+        exchange = _differing_columns(sources, weight) + _differing_outcome(sources, weight)
     positivity, histogram = _positivity(sources)
     overlap = _uncovered_ranges(sources) + positivity
     findings = [
@@ -34,6 +39,25 @@ def check_assumptions(sources: Sources, tolerated_dependence: float) -> dict[str
 
 def _note(what: str) -> Finding:
     return Finding(what, is_problem=False)
+
+
+def is_chosen_by_outcome(sources: Sources) -> bool:
+    """Whether, in one table, the chance that a row is whole depends on its outcome."""
+    _, outcome, design, *_, weight = sources.primary
+    is_whole = ~np.isnan(sources.primary_confounders()).any(axis=1)
+    centred, count = design - centre_of(design), sources.measured.start
+    tested = centred[:, :count] * (outcome - outcome.mean())[:, None]
+    mode, root = logistic_fit(1.0 * is_whole, np.hstack([centred, tested]), weight)
+    wald = mode[-count:] @ np.linalg.solve(root[-count:] @ root[-count:].T, mode[-count:])
+    return bool(chdtrc(count, wald) < _SELECTION_LEVEL)
+
+
+def _selection(sources: Sources) -> str:
+    return (
+        f"{len(sources.supplement.rows):,} of {len(sources.primary.rows):,} rows have confounders, "
+        "and serve as the supplement. The model allows for their choice by the outcome and by any "
+        "of its predictors, but not by the confounders themselves, which no check can show."
+    )
 
 
 def _representative_weights(sources: Sources) -> np.ndarray:
@@ -65,33 +89,43 @@ def _differing_columns(sources: Sources, weight: np.ndarray) -> list[Finding]:
         f"The tables may not be exchangeable: they differ on {listed(labels[differs].tolist())}, "
         f"by up to {np.abs(gaps).max():.2f} SD, so they may differ on the confounders too."
     )
-    return [Finding(what, "Describe the supplement's sampling with strata= or weights=.")]
+    return [
+        Finding(what, f"Describe the supplement's sampling with strata= or weights=. {_ONE_COHORT}")
+    ]
 
 
 def _differing_outcome(sources: Sources, weight: np.ndarray) -> list[Finding]:
-    """A score test, in the supplement, of the primary table's intercept and exposure effect."""
-    primary, supplement = sources.primary, sources.supplement
-    centre = centre_of(primary.design)
-    mode, root = logistic_fit(primary.outcome, primary.design - centre, primary.weight)
-    design = supplement.design - centre
-    risk, tested = expit(design @ mode), design[:, : sources.measured.start].T * weight
+    """Score tests, in the supplement, of the primary table's regression."""
+    first = slice(sources.measured.start), "rate or its association with the exposure"
+    second = sources.measured, "association with them"
+    return _differing_terms(sources, weight, *first) or _differing_terms(sources, weight, *second)
+
+
+def _differing_terms(
+    sources: Sources, weight: np.ndarray, terms: slice, name: str
+) -> list[Finding]:
+    supplement, (mode, root) = sources.supplement, sources.naive
+    design = supplement.design - centre_of(sources.primary.design)
+    risk, tested = expit(design @ mode), design[:, terms].T * weight
     score, variance = tested @ (supplement.outcome - risk), risk * (1 - risk)
     carried = (tested * variance) @ design @ root
     covariance = (tested * variance) @ tested.T + carried @ carried.T
-    units = spreads(design[:, : len(score)])
+    units = spreads(design[:, terms])
     score, covariance = score / units, covariance / np.outer(units, units)
     # An empty cell of an interaction leaves the supplement fewer things to test.
     precision = np.linalg.pinv(covariance, rtol=1e-10)
     p_value = chdtrc(round(np.trace(precision @ covariance)), score @ precision @ score)
-    if p_value > _LEVEL:
+    if not p_value < _LEVEL:  # with nothing to test it is NaN
         return []
     what = (
-        "The tables may not be exchangeable: given the measured confounders, the outcome's rate "
-        f"or its association with the exposure differs (p = {p_value:.1g}). The supplement's rate "
-        f"is {weight @ supplement.outcome:.1%}; the primary table predicts {weight @ risk:.1%}."
+        "The tables may not be exchangeable: given the measured confounders, the outcome's "
+        f"{name} differs (p = {p_value:.1g}). The supplement's rate is "
+        f"{weight @ supplement.outcome:.1%}; the primary table predicts {weight @ risk:.1%}."
     )
-    advice = "Check that both define the outcome alike; if it guided the sampling, pass weights=."
-    return [Finding(what, advice)]
+    advice = (
+        "Check that both code their columns alike; if the outcome guided a survey, pass weights=."
+    )
+    return [Finding(what, f"{advice} {_ONE_COHORT}")]
 
 
 def _uncovered_ranges(sources: Sources) -> list[Finding]:

@@ -9,7 +9,9 @@ import pandas as pd
 from ...formulas import Design
 from ...memory import require_memory
 from ...tables import Encoding, Label, Table
-from ...tables.labels import listed
+from ...tables.labels import key, listed
+
+_OUTLYING = 5  # typical distances from the median
 
 type Levels = dict[str, list[Label] | None]
 
@@ -92,16 +94,52 @@ def indicators(levels: Levels, table: Table) -> np.ndarray:
     return np.hstack(parts)
 
 
+def given_confounders(data: pd.DataFrame, levels: Levels, is_binary: bool) -> np.ndarray | None:
+    """New rows' (row, term) confounders, NaN in gaps; None if the table has no column of theirs."""
+    columns = {key(column) for column in data.columns}
+    if not (names := [name for name in levels if key(name) in columns]):
+        return None
+    table = Table(data, names, name="new_data", may_be_missing=names, keep_rows=True)
+    parts = []
+    for name, known in levels.items():
+        if name not in names:
+            parts.append(np.full((len(table), len(term_names({name: known}))), np.nan))
+        elif known is None and is_binary:
+            parts.append(table.binary(name))
+        elif known is not None and known[0] is None:  # any other label is the reference
+            codes = table.match(name, known[1:], allow_new=True).codes
+            parts.append(np.where(codes < 0, np.nan, codes == 0))
+        else:
+            parts.append(indicators({name: known}, table))
+    return np.column_stack(parts)
+
+
 def spreads(matrix: np.ndarray) -> np.ndarray:
     """The unit of each column's default prior: its SD, or its range if it has two values."""
-    low, high = matrix.min(axis=0), matrix.max(axis=0)
-    is_binary = ((matrix == low) | (matrix == high)).all(axis=0)
-    return np.where(high > low, np.where(is_binary, high - low, matrix.std(axis=0)), 1.0)
+    units = [np.ptp(x) if _has_two_values(x) else _drawn_in(x).std() for x in by_term(matrix)]
+    return np.array([unit or 1.0 for unit in units])
 
 
 def centre_of(matrix: np.ndarray) -> np.ndarray:
     """The column means, but zero for the intercept, which comes first."""
-    return np.append(0.0, matrix[:, 1:].mean(axis=0))
+    return np.array([0.0, *(_drawn_in(column).mean() for column in by_term(matrix[:, 1:]))])
+
+
+def _has_two_values(column: np.ndarray) -> bool:
+    return bool(((column == column.min()) | (column == column.max())).all())
+
+
+def limits_of(column: np.ndarray) -> tuple[float, float]:
+    """Where outliers begin. They would decide a mean or an SD, yet say little of a slope."""
+    if _has_two_values(column):
+        return column.min(), column.max()
+    distances = np.abs(column - (median := np.median(column)))
+    margin = _OUTLYING * np.quantile(distances[distances > 1e-9 * distances.mean()], 0.75)
+    return median - margin, median + margin
+
+
+def _drawn_in(column: np.ndarray) -> np.ndarray:
+    return column.clip(*limits_of(column))
 
 
 def by_term(matrix: np.ndarray) -> np.ndarray:

@@ -61,6 +61,11 @@ class Feedforward(Borrowing):
     def __init__(self, joint: ConfounderImputation, with_outcome: bool, imputations: int) -> None:
         self.with_outcome = bool(one_of("with_outcome", with_outcome, [True, False]))
         self.imputations = Cut(imputations).imputations
+        if joint.sources.is_one_table and not with_outcome:
+            raise ValueError(
+                "With one table the outcome may have decided which rows were measured, so the "
+                "probits need it. Leave with_outcome unset, or fit ConfounderImputation itself."
+            )
         super().__init__(joint.sources, joint.preset)
         self.terms, self.centre, self.priors = joint.terms, joint.centre, joint.priors
         self.probits = Probits(joint.sources, joint.probits.published, self.with_outcome)
@@ -79,10 +84,11 @@ class Feedforward(Borrowing):
 
     def second_stage(self, pilot: Draw, settings: Settings) -> SecondStage:
         """The outcome regression, ready for one imputed table after another."""
-        records, count = self._records(), self.probits.count
-        if (priors := self.parameters.compiled()) is not None:
+        records, count = self.probits.everyone(), self.probits.count
+        if (priors := self.parameters.compiled()) is not None and not self.edits_build:
             return _OutcomeStage(records, count, self.parameters, priors, pilot, settings.rng)
         from ...samplers.cut_stages import graph_stage
+        from ..modular.graphs import part_of
 
         rows, once = records.without_outcome().rows(count), np.ones(len(records.outcome), np.int64)
 
@@ -90,16 +96,23 @@ class Feedforward(Borrowing):
             drawn = imputation.impute(_position(draw), rows, once, rng)[1]
             return {"imputed": patterns(count)[drawn]}
 
-        return graph_stage(self._outcome_graph(), feed, pilot, settings)
+        model = self.build()
+        return graph_stage(part_of(model, model.named_vars), feed, pilot, settings)
 
     def build(self) -> pm.Model:
         """The second stage, with `imputed` as data. `pm.sample` on it raises an error."""
         from ..modular.graphs import forbid_joint_sampling
+        from .graphs import imputed_likelihood
 
-        return forbid_joint_sampling(self._outcome_graph())
+        model, variables = self.new_graph()
+        with model:
+            imputed_likelihood(variables["outcome"], self.probits.everyone(), len(self.scored.rows))
+        return forbid_joint_sampling(model)
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
         super().complete(fit, settings)
+        if self.parameters.compiled() is not None:
+            self.add_log_prior(fit)
         names = self.first_stage().parameters.names
         self.probits.complete(fit, self.probits.primary().without_outcome(), names)
 
@@ -115,17 +128,6 @@ class Feedforward(Borrowing):
             )
         return state
 
-    def _records(self) -> Records:
-        return self.probits.primary().joined(self.probits.supplement())
-
-    def _outcome_graph(self) -> pm.Model:
-        from .graphs import imputed_likelihood
-
-        model, variables = self.new_graph()
-        with model:
-            imputed_likelihood(variables["outcome"], self._records(), len(self.scored.rows))
-        return model
-
 
 def _position(draw: Draw) -> np.ndarray:
     return np.append(draw["gamma"], draw.get("dependence", []))
@@ -136,6 +138,7 @@ class _OutcomeStage(SecondStage):
 
     least_draws = 40
     _WARM_UP = 5
+    _GAIN = 0.01  # enough from so near a start
 
     def __init__(
         self,
@@ -156,7 +159,9 @@ class _OutcomeStage(SecondStage):
 
     def given(self, draw: Draw, rng: np.random.Generator) -> Callable[[int, int], Run]:
         rows = self._imputed(draw, rng)
-        mode, root = logistic_laplace(rows, self.priors, self.start, self.parameters.scale)
+        mode, root = logistic_laplace(
+            rows, self.priors, self.start, self.parameters.scale, self._GAIN
+        )
 
         def sample(draws: int, effort: int) -> Run:
             steps, length = 1 + int(np.log2(effort)), draws + self._WARM_UP * effort

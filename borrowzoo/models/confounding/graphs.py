@@ -11,6 +11,7 @@ from ...kernels.confounding.propensity import LENGTH_POWER
 from ...kernels.confounding.score import Rows
 from ...kernels.confounding.spline import spline_basis
 from ...memory import require_memory
+from .marginal import Marginal
 from .probit import Probits, Records, patterns
 from .quadrants import LogQuadrants
 from .score import Score
@@ -74,26 +75,48 @@ def _pattern_log_odds(beta: Any, design: np.ndarray, count: int) -> Any:
 
 
 def supplement_potential(variables: dict[str, Any], records: Records, count: int) -> None:
-    """The supplement's weighted log-likelihood, summed over any gaps in its confounders."""
+    """The weighted log-likelihood of the confounders that were seen, given any outcome."""
     joint = _log_patterns(variables, records.predictors, count)
     if records.design.shape[1]:
         log_odds = _pattern_log_odds(variables["outcome"], records.design, count)
         joint += _log_bernoulli(records.outcome[:, None], log_odds)
     possible = np.arange(2**count) & records.seen[:, None] == records.value[:, None]
-    rows = pt.logsumexp(joint + np.where(possible, 0, -np.inf), axis=1)
+    rows = pt.logsumexp(joint + np.where(possible, 0, -np.inf), axis=1) - pt.logsumexp(
+        joint, axis=1
+    )
     pm.Potential("supplement", (rows * records.weight).sum())
 
 
-def imputation_likelihood(variables: dict[str, Any], probits: Probits) -> None:
+def imputation_likelihood(
+    variables: dict[str, Any], probits: Probits, marginal: Marginal | None
+) -> None:
     """The primary outcomes with the confounders summed out, and the supplement."""
-    _require_room(len(probits.sources.primary.rows), 2**probits.count)
-    primary, count = probits.primary(), probits.count
+    primary, supplement, count = probits.primary(), probits.supplement(), probits.count
+    anchors = primary if marginal is None else probits.everyone().take(marginal.anchors)
+    _require_room(len(anchors.outcome) + len(supplement.outcome), 2**count)
     if count == 2:
         pm.Deterministic("rho", pt.tanh(variables["dependence"][0]))
-    log_odds = _pattern_log_odds(variables["outcome"], primary.design, count)
-    log_shares = _log_patterns(variables, primary.predictors, count)
-    _observe("outcome", _mixed(log_shares, log_odds), primary.outcome)
-    supplement_potential(variables, probits.supplement(), count)
+
+    def summed(records: Records) -> Any:
+        log_odds = _pattern_log_odds(variables["outcome"], records.design, count)
+        return _mixed(_log_patterns(variables, records.predictors, count), log_odds)
+
+    if marginal is None:
+        first, second = summed(primary), summed(supplement)
+    else:
+        implied = _implied(marginal, summed(anchors))
+        first, second = primary.design @ implied, supplement.design @ implied
+    _observe("outcome", first, primary.outcome)
+    supplement_potential(variables, supplement, count)
+    if not probits.sources.is_one_table:
+        rows = _log_bernoulli(supplement.outcome, second)
+        pm.Potential("supplement_outcome", (rows * supplement.weight).sum())
+
+
+def _implied(marginal: Marginal, log_odds: Any) -> Any:
+    """The unadjusted regression's coefficients, from the anchors' log-odds."""
+    pm.modelcontext(None).add_coord("marginal_term", marginal.terms)
+    return pm.Deterministic("marginal", marginal.projection.matrix @ log_odds, dims="marginal_term")
 
 
 def imputed_likelihood(beta: Any, records: Records, primary: int) -> None:
@@ -108,11 +131,19 @@ def imputed_likelihood(beta: Any, records: Records, primary: int) -> None:
 
 
 def propensity_likelihood(
-    variables: dict[str, Any], score: Score, primary: Sample, supplement: Rows
+    variables: dict[str, Any],
+    score: Score,
+    primary: Sample,
+    supplement: Rows,
+    marginal: Marginal | None,
 ) -> None:
-    """The primary exposures, the outcomes given them, and the supplement."""
+    """The primary outcomes given their exposures, and the supplement.
+
+    Without `marginal` the primary exposures count too.
+    """
+    anchors = primary if marginal is None else primary.take(marginal.anchors)
     support, gamma = score.support, variables["gamma"]
-    _require_room(len(primary.rows), len(support.mass))
+    _require_room(len(anchors.rows), len(support.mass))
     beta = variables["outcome"]
     length = pt.sqrt((variables["direction"] ** 2).sum())
     direction, strength = variables["direction"] / length, variables["strength"]
@@ -122,14 +153,19 @@ def propensity_likelihood(
     curve = spline_basis(direction @ support.patterns) @ variables["spline"]
     curve -= _mixed(np.log(support.mass), support.baseline + curve) - support.baseline
 
-    exposure, design, predictors, group = score.layout.arrays(primary)
+    exposure, design, predictors, group = score.layout.arrays(anchors)
     stratum, band = np.divmod(group, len(support.shares))
     own = np.repeat(np.arange(len(support.starts) - 1), np.diff(support.starts)) == stratum[:, None]
     log_shares = np.where(own, np.log(support.shares)[band], -np.inf)
     propensity = (predictors @ gamma)[:, None] + scores
-    _observe("exposure", _mixed(log_shares, propensity), exposure)
     given_exposure = log_shares + _log_bernoulli(exposure[:, None], propensity)
-    _observe("outcome", _mixed(given_exposure, (design @ beta)[:, None] + curve), primary.outcome)
+    log_odds = _mixed(given_exposure, (design @ beta)[:, None] + curve)
+    if marginal is None:
+        _observe("exposure", _mixed(log_shares, propensity), exposure)
+    else:
+        every = score.layout.arrays(primary)[1][:, : len(marginal.terms)]
+        log_odds = every @ _implied(marginal, log_odds)
+    _observe("outcome", log_odds, primary.outcome)
 
     values = supplement.values
     log_odds = beta @ values[supplement.design] + curve[supplement.place]

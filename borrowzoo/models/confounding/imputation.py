@@ -12,13 +12,14 @@ import xarray as xr
 from ...factory import Settings
 from ...kernels.confounding import imputation
 from ...kernels.confounding.laplace import LogLikelihood
+from ...kernels.confounding.ridge import Ridge
 from ...priors import Prior
 from .base import KernelModel
 from .borrowing import Borrowing
 from .feedforward import Feedforward
-from .parameters import LOG_ODDS_RATIO_SD, logistic_scales, outcome_blocks, stratum_block
-from .probit import Probits
-from .quick_fits import logistic_fit
+from .marginal import Marginal
+from .parameters import outcome_blocks, stratum_block
+from .probit import Probits, Records
 from .readers import ImputationReader
 from .roles import Roles
 from .sources import Sources
@@ -26,41 +27,49 @@ from .sources import Sources
 if TYPE_CHECKING:
     import pymc as pm
 
+_SHARP_RIDGE = 0.2  # past which straightening it gains more than it costs
+
 
 class ConfounderImputation(KernelModel, Borrowing):
-    """Adjusts for binary confounders that only a supplement records, by modelling them jointly.
+    """Adjusts for binary confounders that only some rows record, by modelling them jointly.
 
     The outcome is a logistic regression on the formula's terms and the confounders. The confounders
     are probit regressions on the same terms: a bivariate probit if there are two, and otherwise a
-    chain, each given those before it. Both tables inform both parts, and the confounders that a
-    row lacks are summed out.
+    chain, each given those before it. The confounders that a row lacks are summed out. All rows
+    inform the unadjusted regression that this implies, and the rows with confounders inform the
+    rest, so a curve that the formula misses is not taken for a confounder's effect.
 
     Parameters
     ----------
-    data, supplement : DataFrame
-        The primary table, and different people for whom `confounders` are known.
+    data : DataFrame
+        The primary table. Without a supplement it has the `confounders` too, with gaps. Which rows
+        were measured may depend on the outcome and on any other column of the model.
+    supplement : DataFrame, optional
+        Other people, for whom `confounders` are known. If they are all in `data` too, the two are
+        read as one table.
     formula : str
         The binary outcome, the exposure and the measured confounders, as in
         `"low_weight ~ thm + C(age_class) + male"`.
     exposure : str
         The formula's column whose effect is wanted.
     confounders : list of str
-        One to six binary columns of the supplement. They may have gaps.
+        One to six binary columns. They may have gaps.
     strata : str, optional
         The column, in both tables, by which the supplement was sampled. It joins the probits, and
         the outcome as a shrunken `stratum_effect`.
     weights : str, optional
-        The supplement's sampling weights, in any unit. They weight its likelihood.
+        The supplement's sampling weights, in any unit. They weight its likelihood. One table
+        needs none.
     auxiliary : list of str, optional
-        Columns of both tables, such as census variables, that enter the probits alone. They must
-        have no effect of their own on the outcome, which would be taken for the confounders'.
+        Columns of both tables, such as census variables, that enter the probits alone.
     priors : mapping of name to Prior, optional
         For "intercept" (at the predictors' means), "beta" (or its parts "beta_exposure",
         "beta_measured" and "beta_confounder"), "stratum_effect", "gamma" (the probits' intercepts
         and slopes) and "dependence": atanh of the correlation, or a chain's coefficients.
     preset : {None, "published"}
-        With "published", a weight divides its row's latent variance, as in Richardson and others
-        (2010). That removes only part of the design's bias. The outcome has no `stratum_effect`.
+        "published" is the method of Richardson and others (2010). Every row's whole likelihood
+        informs both parts. A weight divides its row's latent variance, which removes only part of
+        the design's bias. The probits have no bends, and the outcome has no `stratum_effect`.
     missing : {"raise", "drop"}
         What to do with rows that lack any other value.
     """
@@ -70,8 +79,8 @@ class ConfounderImputation(KernelModel, Borrowing):
     def __init__(
         self,
         data: Any,
-        supplement: Any,
-        formula: str,
+        supplement: Any = None,
+        formula: str | None = None,
         *,
         exposure: str,
         confounders: Iterable[str] | str,
@@ -83,16 +92,23 @@ class ConfounderImputation(KernelModel, Borrowing):
         missing: str = "raise",
     ) -> None:
         roles = Roles(formula, exposure, confounders, strata, weights, auxiliary)
-        sources = Sources(data, supplement, roles, missing, allow_gaps=True)
+        sources = Sources(data, supplement, roles, missing, imputes=True)
         super().__init__(sources, preset)
         self.probits = Probits(sources, published=preset == "published")
         self.terms = sources.columns.terms + sources.confounder_terms
         count = self.probits.count
-        self.centre = np.append(self.probits.centre[: sources.measured.stop], np.zeros(count))
-        scale = np.append(logistic_scales(self.scored.design), np.full(count, LOG_ODDS_RATIO_SD))
-        self.outcome_blocks = outcome_blocks(self.terms, scale, sources.measured)
-        self.outcome_blocks.insert(-1, stratum_block(self.probits.stratum_terms))
+        width, direct = sources.measured.stop, self.probits.stratum_terms
+        self.centre = np.append(self.probits.centre[:width], np.zeros(count))
+        scale, of_confounders = self._outcome_scales(len(direct))
+        by_term = np.append(scale[:width], of_confounders)
+        self.outcome_blocks = outcome_blocks(self.terms, by_term, sources.measured)
+        self.outcome_blocks.insert(-1, stratum_block(direct, scale[width:]))
         self._set_parameters(self.outcome_blocks + self.probits.blocks, priors)
+        self._marginal = None
+        if preset is None and np.isnan(sources.primary_confounders()).any():
+            outcome, design, predictors, weight, *_ = self.probits.everyone()
+            terms = sources.columns.terms + direct
+            self._marginal = Marginal(terms, outcome, design, predictors, weight, scale, sources)
 
     def feedforward(self, with_outcome: bool = True, imputations: int = 1000) -> Feedforward:
         """The factory for multiple imputation: the outcome model does not inform the probits.
@@ -105,11 +121,35 @@ class ConfounderImputation(KernelModel, Borrowing):
         imputations : int
             The number of imputed tables, each with its own converged fit.
         """
+        self._require_unedited("feedforward")
         return Feedforward(self, with_outcome, imputations)
 
     def log_likelihood(self) -> LogLikelihood:
-        records = self.probits.primary().joined(self.probits.supplement()).merged()
-        return partial(imputation.log_likelihood, rows=records.rows(self.probits.count))
+        count = self.probits.count
+        if self._marginal is None:
+            rows = self.probits.everyone().merged().rows(count)
+            return partial(imputation.log_likelihood, rows=rows)
+        anchors, seen = self._anchors(self._marginal), self.probits.supplement().merged()
+        # P(confounders | outcome) is P(confounders, outcome) over P(outcome).
+        given = seen.hidden()._replace(weight=-seen.weight).merged()
+        return partial(
+            imputation.projected_log_likelihood,
+            anchors=anchors.rows(count),
+            rows=anchors.joined(seen).joined(given).rows(count),
+            projection=self._marginal.projection,
+        )
+
+    def starts(self) -> list[np.ndarray]:
+        """The unadjusted regression."""
+        naive = self.sources.naive.mode
+        return [np.pad(naive, (0, len(self.parameters.scale) - len(naive)))]
+
+    def ridge(self, mode: np.ndarray) -> Ridge | None:
+        if self._marginal is None or self.sources.ridge_sharpness < _SHARP_RIDGE:
+            return None
+        anchors = self._anchors(self._marginal).rows(self.probits.count)
+        projection = self._marginal.projection
+        return Ridge(partial(imputation.implied, anchors=anchors, projection=projection), mode)
 
     def build(self) -> pm.Model:
         """The model with the confounders summed out. The supplement enters as a potential."""
@@ -117,24 +157,28 @@ class ConfounderImputation(KernelModel, Borrowing):
 
         model, variables = self.new_graph()
         with model:
-            imputation_likelihood(variables, self.probits)
+            imputation_likelihood(variables, self.probits, self._marginal)
         return model
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
         super().complete(fit, settings)
         self.add_log_prior(fit)
         self.probits.complete(fit, self.probits.primary(), self.parameters.names)
+        if self._marginal is not None:
+            anchors = self._anchors(self._marginal).rows(self.probits.count)
+            scorer = partial(imputation.row_log_likelihoods, rows=anchors)
+            self._marginal.complete(fit, self.parameters.names, scorer)
 
     def state(self) -> dict[str, Any]:
         return super().state() | self.probits.state() | {"alone": self._effects_alone()}
 
+    def _anchors(self, marginal: Marginal) -> Records:
+        anchors = self.probits.everyone().take(marginal.anchors).hidden()
+        return anchors._replace(outcome=marginal.projection.outcome)
+
     def _effects_alone(self) -> dict[str, Any] | None:
-        """The confounders' log odds ratios by the supplement's whole rows, with their errors."""
-        if np.isnan(self.sources.confounders).any(axis=1).all():
+        """The confounders' log odds ratios by the supplement, if the primary rows can move them."""
+        if self._marginal is not None or (alone := self._supplement_fit()) is None:
             return None
-        alone = self.supplement_only(missing="drop")
-        mode, root = logistic_fit(
-            alone.scored.outcome, alone.scored.design - alone.centre, alone.scored.effective_weight
-        )
-        count = self.probits.count
-        return {"estimate": mode[-count:], "error": np.linalg.norm(root[-count:], axis=1)}
+        mode, root = (values[-self.probits.count :] for values in alone)
+        return {"estimate": mode, "error": np.linalg.norm(root, axis=1)}

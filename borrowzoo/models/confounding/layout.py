@@ -11,28 +11,29 @@ from ...kernels.confounding.spline import spline_basis
 from .columns import Matrices
 from .sources import Sample
 
-BENDS = ["(bend 1)", "(bend 2)"]
-
 
 @dataclass(frozen=True)
 class Layout:
     """What `Score` learned of the predictors. `Layout(**state)` restores it.
 
-    `propensity` and `expected_score` are coefficients of the centred predictors. `straight` is the
-    part of the bends that is linear in the measured confounders, or None to have no bends.
-    The last `direct` predictors, the strata, join the outcome too. `imbalance` is that term's SD.
+    `expected_score` holds coefficients of the centred predictors. The last `direct` predictors, the
+    strata, join the outcome too. `imbalance` is that term's SD.
+
+    Only fits of format 1 have the last two fields. Both their regressions have two bends in the
+    score with the coefficients `propensity`, less the part `straight` that is linear.
     """
 
     measured: list[int]
     centre: Any
     exposed: tuple[int, float]
-    propensity: Any
-    straight: Any
     expected_score: Any
     edges: Any
     strata: int
     direct: int = 0
     imbalance: float = 0.0
+    limits: Any = None
+    propensity: Any = None
+    straight: Any = None
 
     def rows(
         self, matrices: Matrices | Sample, outcome: np.ndarray, is_primary: bool = True
@@ -42,11 +43,11 @@ class Layout:
         terms, width = matrices.design.shape[1], len(values)
         design = [*range(terms), *range(width - self.direct, width)]
         predictors = [*self.measured, *range(terms, width)]
-        band = np.searchsorted(self.edges, self.expected_score @ values[predictors])
+        band = np.searchsorted(self.edges, self.clipped(values[predictors].T) @ self.expected_score)
         exposure = 1.0 * (matrices.design[:, self.exposed[0]] >= self.exposed[1])
         guards = []
         if self.straight is not None:
-            curved = bends(self.propensity @ values[predictors])
+            curved = spline_basis(self.propensity @ values[predictors])[:, 1:]
             guards += list((curved - values[self.measured].T @ self.straight).T)
             predictors += range(width, width + len(guards))
         if self.imbalance:
@@ -55,6 +56,10 @@ class Layout:
         group = matrices.stratum * (len(self.edges) + 1) + band
         listed = np.array(design), np.array(predictors)
         return Rows(outcome, exposure, np.vstack([values, *guards]), *listed, outcome**0, group)
+
+    def clipped(self, predictors: np.ndarray) -> np.ndarray:
+        """The (row, term) predictors within `limits`, past which they would decide a slope."""
+        return predictors if self.limits is None else predictors.clip(*np.array(self.limits))
 
     def arrays(self, sample: Sample) -> tuple[np.ndarray, ...]:
         """Each row's exposure, outcome design, exposure design, and stratum-and-band group."""
@@ -86,8 +91,3 @@ def chosen_rows(rows: Rows, chosen: np.ndarray, weight: np.ndarray, place: np.nd
         weight,
         place,
     )
-
-
-def bends(scaled_propensity: np.ndarray) -> np.ndarray:
-    """The (row, bend) spline terms that are not linear."""
-    return spline_basis(scaled_propensity)[:, 1:]

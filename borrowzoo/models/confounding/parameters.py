@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 
 INTERCEPT_SD = 5.0
 LOG_ODDS_RATIO_SD = 2.5
+STRATUM_SD = 1.0
 SLOPES = ("beta_exposure", "beta_measured", "beta_confounder")
 #: Every block that a model may have in its outcome's linear predictor, in the order of the design.
-OUTCOME = ("intercept", *SLOPES[:2], "stratum_effect", "bend", "imbalance", SLOPES[2])
-_STRATUM_SD = 1.0
+OUTCOME = ("intercept", *SLOPES[:2], "stratum_effect", "imbalance", SLOPES[2])
 _UNBOUNDED = (densities.FLAT, densities.NORMAL, densities.STUDENT_T)
 
 
@@ -50,9 +50,9 @@ def outcome_blocks(terms: list[str], scale: np.ndarray, measured: slice) -> list
     return [Block("intercept", scale[0], {}), *slopes]
 
 
-def stratum_block(terms: list[str]) -> Block:
+def stratum_block(terms: list[str], scale: np.ndarray) -> Block:
     """The strata's own effects on the outcome, which would otherwise pass for the confounders'."""
-    return Block("stratum_effect", np.full(len(terms), _STRATUM_SD), {"stratum_term": terms})
+    return Block("stratum_effect", scale, {"stratum_term": terms})
 
 
 def checked_for(blocks: list[Block], priors: Mapping[str, Prior] | None) -> dict[str, Prior]:

@@ -1,5 +1,6 @@
 """The probit model of binary confounders, as arrays that the imputation kernel takes."""
 
+from dataclasses import asdict
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -9,13 +10,16 @@ import xarray as xr
 from ...formulas import distinct_rows
 from ...kernels.confounding.imputation import confounder_probabilities
 from ...kernels.confounding.patterns import Rows
+from .bends import Bends
 from .columns import Matrices, by_term, centre_of, spreads
 from .parameters import Block, positions_of
+from .quick_fits import yielding
 from .sources import Sample, Sources
 
 MAX_CONFOUNDERS = 6
 _PROBABILITY_DRAWS = 500
 _INTERCEPT_SD, _SLOPE_SD, _DEPENDENCE_SD = 2.0, 1.5, 1.0
+_LOGITS_A_PROBIT = 1.7
 
 
 class Records(NamedTuple):
@@ -35,6 +39,15 @@ class Records(NamedTuple):
     def without_outcome(self) -> "Records":
         """The same rows for the probits alone."""
         return self._replace(outcome=0 * self.outcome, design=self.design[:, :0])
+
+    def having(self, confounders: np.ndarray) -> "Records":
+        """The same rows with these (row, confounder) values; NaN marks a gap."""
+        bits = 2 ** np.arange(confounders.shape[1])
+        return self._replace(seen=~np.isnan(confounders) @ bits, value=(confounders == 1) @ bits)
+
+    def hidden(self) -> "Records":
+        """The same rows without their confounders."""
+        return self._replace(seen=0 * self.seen, value=0 * self.value)
 
     def take(self, rows: np.ndarray) -> "Records":
         """The given rows."""
@@ -60,12 +73,13 @@ def patterns(confounders: int) -> np.ndarray:
 
 
 def unseen_records(
-    matrices: Matrices | Sample, outcome: np.ndarray, centre: np.ndarray, direct: int
+    matrices: Matrices | Sample, outcome: np.ndarray, centre: np.ndarray, direct: int, bends: Bends
 ) -> Records:
     """Rows without confounders. The last `direct` predictors also join the outcome's design."""
     predictors = np.column_stack([matrices.design, matrices.extra]) - centre
     design = np.delete(predictors, slice(matrices.design.shape[1], len(centre) - direct), axis=1)
     none = np.zeros(len(outcome), np.int64)
+    predictors = np.hstack([predictors, bends.of(predictors)])
     return Records(outcome, design, predictors, np.ones(len(outcome)), none, none)
 
 
@@ -73,7 +87,7 @@ class Probits:
     """Both tables' records, and the probits' parameters.
 
     With `published`, a sampling weight divides the latent variance and leaves the likelihood
-    unweighted. With `on_outcome`, the outcome is the last predictor.
+    unweighted, and there are no bends. With `on_outcome`, the outcome is the last predictor.
     """
 
     def __init__(self, sources: Sources, published: bool, on_outcome: bool = False) -> None:
@@ -83,28 +97,35 @@ class Probits:
         self.count = len(sources.confounder_terms)
         predictors = np.column_stack([sources.primary.design, sources.primary.extra])
         self.centre = centre_of(predictors)
-        labels = sources.columns.terms + sources.columns.extra_terms + ["(outcome)"] * on_outcome
-        slopes = _SLOPE_SD / np.append(spreads(predictors[:, 1:]), [1.0] * on_outcome)
-        scale = np.tile(np.append(_INTERCEPT_SD, slopes), (self.count, 1))
+        self.bends = (
+            Bends() if published else Bends.learn(predictors - self.centre, sources.columns)
+        )
+        labels = sources.columns.terms + sources.columns.extra_terms
+        labels += self.bends.terms(labels) + ["(outcome)"] * on_outcome
+        slopes = _SLOPE_SD / spreads(predictors[:, 1:])
+        usual = np.hstack([_INTERCEPT_SD, slopes, self.bends.scale, [_SLOPE_SD] * on_outcome])
+        scale, links = self._yielding(usual)
         names = sources.confounder_terms
         pairs = sorted(combinations(range(self.count), 2), key=lambda pair: pair[::-1])
         pair_labels = [f"{names[earlier]}, {names[later]}" for earlier, later in pairs]
         self.blocks = [
             Block("gamma", scale, {"confounder": names, "predictor": labels}),
-            Block("dependence", np.full(len(pairs), _DEPENDENCE_SD), {"pair": pair_labels}),
+            Block("dependence", links, {"pair": pair_labels}),
         ]
 
     def primary(self) -> Records:
-        """The primary table's rows."""
-        return self._records(self.sources.primary)
+        """The primary table's rows, with any confounders that they have."""
+        return self._records(self.sources.primary).having(self.sources.primary_confounders())
+
+    def everyone(self) -> Records:
+        """The primary table's rows, then those of any other people."""
+        primary = self.primary()
+        return primary if self.sources.is_one_table else primary.joined(self.supplement())
 
     def supplement(self) -> Records:
         """The supplement's rows, with the sampling design."""
-        sample, values = self.sources.supplement, self.sources.confounders
-        bits = 2 ** np.arange(self.count)
-        records = self._records(sample)._replace(
-            seen=~np.isnan(values) @ bits, value=(values == 1) @ bits
-        )
+        sample = self.sources.supplement
+        records = self._records(sample).having(self.sources.confounders)
         if self.published:
             return records._replace(predictors=records.predictors * np.sqrt(sample.weight)[:, None])
         return records._replace(weight=sample.effective_weight)
@@ -117,7 +138,9 @@ class Probits:
             )
         positions = positions_of(fit["posterior"], names)
         spaced = positions[:: -(-len(positions) // _PROBABILITY_DRAWS)].copy()
-        first, group = distinct_rows(primary.outcome, primary.predictors)
+        first, group = distinct_rows(
+            primary.outcome, primary.predictors, primary.seen, primary.value
+        )
         found = confounder_probabilities(spaced, primary.take(first).rows(self.count)).T[group]
         coords = {"row": self.sources.primary.rows, "confounder": self.sources.confounder_terms}
         fit["imputed"] = xr.Dataset({"probability": (tuple(coords), found)}, coords)
@@ -128,10 +151,25 @@ class Probits:
             "predictor_centre": self.centre,
             "confounders": self.count,
             "direct": len(self.stratum_terms),
+            "bends": asdict(self.bends),
         }
 
+    def _yielding(self, usual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The prior SDs of `gamma` and `dependence`, from a logistic stand-in for each probit."""
+        records, values = self.supplement(), self.sources.confounders
+        filled, scale, links = np.nan_to_num(values - np.nanmean(values, axis=0)), [], []
+        for j, seen in enumerate(~np.isnan(values.T)):
+            earlier = j if self.count > 2 else 0  # a correlation is bounded, and has room enough
+            design = np.hstack([records.predictors, filled[:, :earlier]])[seen]
+            start = _LOGITS_A_PROBIT * np.append(usual, np.full(earlier, _DEPENDENCE_SD))
+            wide = yielding(values[seen, j], design, records.weight[seen], start) / _LOGITS_A_PROBIT
+            scale.append(wide[: len(usual)])
+            links += list(wide[len(usual) :]) if earlier else [_DEPENDENCE_SD] * j
+        return np.array(scale), np.array(links)
+
     def _records(self, sample: Sample) -> Records:
-        records = unseen_records(sample, sample.outcome, self.centre, len(self.stratum_terms))
+        direct = len(self.stratum_terms)
+        records = unseen_records(sample, sample.outcome, self.centre, direct, self.bends)
         if not self.on_outcome:
             return records
         return records._replace(predictors=np.column_stack([records.predictors, sample.outcome]))
@@ -139,6 +177,8 @@ class Probits:
 
 def _require_binary(sources: Sources, published: bool) -> None:
     remedy = "Use bz.models.PropensityAdjustment, which takes any number and kind of confounders."
+    if sources.is_one_table:
+        remedy += " It needs the measured rows as a separate table, and to be a random sample."
     for index, (name, levels) in enumerate(sources.confounder_levels.items()):
         values = sources.confounders[:, index]
         distinct = np.unique(values[~np.isnan(values)])

@@ -14,16 +14,17 @@ from ...factory import Sampler, Settings
 from ...formulas import distinct_rows
 from ...kernels.confounding import propensity
 from ...kernels.confounding.laplace import LogLikelihood
+from ...kernels.confounding.ridge import Ridge
 from ...kernels.confounding.score import Rows
 from ...priors import Prior
 from ...record import draws_array
 from ...samplers.confounding import FusedNUTS
 from .base import KernelModel
 from .borrowing import Borrowing
-from .columns import spreads
-from .layout import BENDS, chosen_rows
+from .layout import chosen_rows
+from .marginal import Marginal
 from .parameters import LOG_ODDS_RATIO_SD, Block, logistic_scales, outcome_blocks, stratum_block
-from .quick_fits import logistic_fit
+from .quick_fits import logistic_fit, yielding
 from .readers import SUPPORT_DIMS, PropensityReader
 from .roles import Roles
 from .score import Score, unit
@@ -32,22 +33,25 @@ from .sources import Sources
 if TYPE_CHECKING:
     import pymc as pm
 
-_SPLINE_SDS = {"line": 1.5, "bend 1": 0.25, "bend 2": 0.25}
-_BEND_SD = 0.5
+_SPLINE_TERMS = ["line", "bend 1", "bend 2"]
+_LINE_SD, _BEND_SD = 1.5, 0.25
+_SHARP_RIDGE = 0.5  # past which straightening it gains more than it costs
 
 
 class PropensityAdjustment(KernelModel, Borrowing):
     """Adjusts an exposure's effect for any confounders that only a supplement records.
 
     The confounders U act through one score, Z = `score` · U. It enters a logistic regression of the
-    exposure linearly, and that of the outcome through a natural spline. A primary row's likelihood
-    is averaged over the supplement's values of Z. Only the exposure's coefficient is adjusted for
+    exposure linearly, and that of the outcome through a natural spline. A primary row's risk is
+    averaged over the supplement's values of Z, and the primary table informs the model through the
+    unadjusted regression that those risks imply. Only the exposure's coefficient is adjusted for
     U: those of the measured confounders are not.
 
     Parameters
     ----------
     data, supplement : DataFrame
-        The primary table, and different people for whom `confounders` are known.
+        The primary table, and different people for whom `confounders` are known. For one table
+        with gaps, use `ConfounderImputation`.
     formula : str
         The binary outcome, the exposure and the measured confounders, as in
         `"low_weight ~ thm + C(age_class) + male"`.
@@ -62,12 +66,12 @@ class PropensityAdjustment(KernelModel, Borrowing):
         The supplement's sampling weights, in any unit. They weight the average, and its likelihood.
     priors : mapping of name to Prior, optional
         For "intercept" (at the predictors' means), "beta" (or its parts "beta_exposure" and
-        "beta_measured"), "stratum_effect", "bend", "imbalance", "spline", "gamma" and "strength",
+        "beta_measured"), "stratum_effect", "imbalance", "spline", "gamma" and "strength",
         the SD of Z, whose sign is arbitrary.
     preset : {None, "published"}
         "published" is the method of Richardson and others (2010). It lets the outcome steer the
-        score, takes U to be independent of the measured confounders, has no guard against curves
-        that the formula misses, and uses weights in the average alone.
+        score, takes U to be independent of the measured confounders, reads curves that the formula
+        misses as effects of U, and uses weights in the average alone.
     missing : {"raise", "drop"}
         What to do with rows that lack a value.
     """
@@ -77,8 +81,8 @@ class PropensityAdjustment(KernelModel, Borrowing):
     def __init__(
         self,
         data: Any,
-        supplement: Any,
-        formula: str,
+        supplement: Any = None,
+        formula: str | None = None,
         *,
         exposure: str,
         confounders: Iterable[str] | str,
@@ -89,30 +93,37 @@ class PropensityAdjustment(KernelModel, Borrowing):
         missing: str = "raise",
     ) -> None:
         roles = Roles(formula, exposure, confounders, strata, weights)
-        sources = Sources(data, supplement, roles, missing, allow_gaps=False)
+        sources = Sources(data, supplement, roles, missing, imputes=False)
         super().__init__(sources, preset)
         self.score = Score(sources, published=preset == "published")
         self.terms = sources.columns.terms
         self.centre = self.score.layout.centre[: len(self.terms)]
-        self._set_parameters(self._blocks(), priors)
+        direct = sources.stratum_terms[: self.score.layout.direct]
+        scale = self._outcome_scales(len(direct))[0]
+        self._set_parameters(self._blocks(scale, direct), priors)
+        self._marginal = None
+        if preset is None:
+            design = self.score.layout.arrays(self.scored)[1][:, : len(scale)]
+            terms, (_, outcome, _, extra, *_, weight) = self.terms + direct, self.scored
+            self._marginal = Marginal(terms, outcome, design, extra, weight, scale, sources)
 
-    def _blocks(self) -> list[Block]:
-        sources, layout = self.sources, self.score.layout
-        measured = layout.measured
-        bends = [] if layout.straight is None else BENDS
-        bend_scale, scale = np.full(len(bends), _BEND_SD), logistic_scales(self.scored.design)
-        predictors = [self.terms[index] for index in measured] + self.columns.extra_terms + bends
-        extra_scale = LOG_ODDS_RATIO_SD / spreads(self.scored.extra)
-        gamma_scale = np.concatenate([scale[measured], extra_scale, bend_scale])
+    def _blocks(self, scale: np.ndarray, strata: list[str]) -> list[Block]:
+        sources, layout, count = self.sources, self.score.layout, len(self.terms)
+        predictors = [self.terms[index] for index in layout.measured] + self.columns.extra_terms
         axes = [f"axis {axis + 1}" for axis in range(len(self.score.pilot))]
+        # The usual priors, widened where the supplement's two regressions on its score need it
+        outcome, exposure, design, columns, weight = self._regressions(unit(self.score.pilot))
+        usual = np.hstack([scale, [layout.imbalance] * bool(layout.imbalance), _LINE_SD])
+        line = yielding(outcome, design, weight, usual)[-1]
+        usual = logistic_scales(layout.arrays(self.scored)[2])
+        wide = yielding(exposure, columns, weight, np.append(usual, LOG_ODDS_RATIO_SD))
         return [
-            *outcome_blocks(self.terms, scale, sources.measured),
-            stratum_block(sources.stratum_terms[: layout.direct]),
-            Block("bend", bend_scale, {"bend_term": bends}),
+            *outcome_blocks(self.terms, scale[:count], sources.measured),
+            stratum_block(strata, scale[count:]),
             Block("imbalance", np.array(layout.imbalance or []), {}),
-            Block("spline", np.array([*_SPLINE_SDS.values()]), {"spline_term": [*_SPLINE_SDS]}),
-            Block("gamma", gamma_scale, {"predictor": predictors}),
-            Block("strength", np.array(LOG_ODDS_RATIO_SD), {}),
+            Block("spline", np.array([line, _BEND_SD, _BEND_SD]), {"spline_term": _SPLINE_TERMS}),
+            Block("gamma", wide[:-1], {"predictor": predictors}),
+            Block("strength", np.array(wide[-1]), {}),
             Block("direction", np.ones(len(axes)), {"axis": axes}),
         ]
 
@@ -125,9 +136,31 @@ class PropensityAdjustment(KernelModel, Borrowing):
         return chosen_rows(rows, first, np.bincount(group, weight), pattern[first])
 
     def log_likelihood(self) -> LogLikelihood:
+        if self._marginal is not None:
+            return partial(propensity.projected_log_likelihood, **self._projected(self._marginal))
         primary, _ = self.score.layout.primary_rows(self.scored, self.scored.outcome)
         tables = {"primary": primary, "supplement": self.supplement_rows()}
-        return partial(propensity.log_likelihood, **tables, support=self.score.support)
+        return partial(
+            propensity.log_likelihood, **tables, support=self.score.support, given_exposure=False
+        )
+
+    def ridge(self, mode: np.ndarray) -> Ridge | None:
+        if self._marginal is None or self.sources.ridge_sharpness < _SHARP_RIDGE:
+            return None
+        return Ridge(partial(propensity.implied, **self._projected(self._marginal)), mode)
+
+    def _projected(self, marginal: Marginal) -> dict[str, Any]:
+        anchors, places = self._anchors(marginal)
+        return {
+            "anchors": anchors,
+            "supplement": self.supplement_rows(),
+            "support": self.score.support,
+            "projection": marginal.reordered(np.argsort(places)),
+        }
+
+    def _anchors(self, marginal: Marginal) -> tuple[Rows, np.ndarray]:
+        anchors = self.scored.take(marginal.anchors)
+        return self.score.layout.primary_rows(anchors, marginal.projection.outcome)
 
     def starts(self) -> list[np.ndarray]:
         """The supplement's own estimates, along each direction that may hold a mode."""
@@ -135,14 +168,19 @@ class PropensityAdjustment(KernelModel, Borrowing):
         directions = [pilot, risk, pilot + risk, pilot - risk] if len(pilot) > 1 else [pilot]
         return [self._start(unit(direction)) for direction in directions]
 
-    def _start(self, direction: np.ndarray) -> np.ndarray:
+    def _regressions(self, direction: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The supplement's outcome and exposure, their designs with this score, and the weights."""
         outcome, exposure, values, design, predictors, weight, pattern = self.supplement_rows()
-        design, predictors = values[design], values[predictors]
-        scores, scale = direction @ self.score.support.patterns[:, pattern], self.parameters.scale
-        first, bends = len(design) + 1, np.zeros(len(_SPLINE_SDS) - 1)
-        line = logistic_fit(outcome, np.vstack([design, scores]).T, weight, scale[:first])
-        scale = scale[first + len(bends) : -len(direction)]
-        strength = logistic_fit(exposure, np.vstack([predictors, scores]).T, weight, scale)
+        scores = direction @ self.score.support.patterns[:, pattern]
+        designs = (np.vstack([values[terms], scores]).T for terms in (design, predictors))
+        return outcome, exposure, *designs, weight
+
+    def _start(self, direction: np.ndarray) -> np.ndarray:
+        outcome, exposure, design, predictors, weight = self._regressions(direction)
+        first, bends = design.shape[1], np.zeros(len(_SPLINE_TERMS) - 1)
+        line = logistic_fit(outcome, design, weight, self.parameters.scale[:first])
+        scale = self.parameters.scale[first + len(bends) : -len(direction)]
+        strength = logistic_fit(exposure, predictors, weight, scale)
         length = np.sqrt(propensity.LENGTH_POWER)
         return np.concatenate([line.mode, bends, strength.mode, length * direction])
 
@@ -162,7 +200,8 @@ class PropensityAdjustment(KernelModel, Borrowing):
         model, variables = self.new_graph()
         model.add_coord("confounder", self.sources.confounder_terms)
         with model:
-            propensity_likelihood(variables, self.score, self.scored, self.supplement_rows())
+            supplement = self.supplement_rows()
+            propensity_likelihood(variables, self.score, self.scored, supplement, self._marginal)
         return model
 
     def complete(self, fit: xr.DataTree, settings: Settings) -> None:
@@ -173,9 +212,18 @@ class PropensityAdjustment(KernelModel, Borrowing):
         along = direction * (strength / np.linalg.norm(direction, axis=2))[..., None]
         score, names = along @ self.score.whitening.T, self.sources.confounder_terms
         fit["posterior"] = posterior.assign(score=draws_array("score", score, confounder=names))
+        if self._marginal is not None:
+            anchors, places = self._anchors(self._marginal)
+            own = {"rows": anchors, "support": self.score.support, "places": places}
+            scorer = partial(propensity.row_log_likelihoods, **own)
+            self._marginal.complete(fit, self.parameters.names, scorer)
         arrays = zip(SUPPORT_DIMS.items(), self.score.support)
         fit["support"] = xr.Dataset(
             {name: (dims, np.array(values)) for (name, dims), values in arrays}
+            | {
+                "pattern_values": (("pattern", "confounder"), self.score.values.copy()),
+                "whitening": (("confounder", "axis"), self.score.whitening.copy()),
+            }
         )
 
     def unadjusted(self) -> list[str]:

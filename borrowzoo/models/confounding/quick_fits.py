@@ -7,13 +7,31 @@ from ...kernels.confounding.laplace import Laplace, logistic_laplace, normal_pri
 from .columns import by_term, spreads
 from .parameters import logistic_scales
 
+_VAGUE = 100  # times the usual SD: a prior that only keeps the mode finite
+_CLEAR = 3  # standard errors
+_ROOM = 3  # prior SDs for each unit of a coefficient that is clear of its error
+
+
+def yielding(
+    outcome: np.ndarray, design: np.ndarray, weight: np.ndarray, scale: np.ndarray | None = None
+) -> np.ndarray:
+    """The prior SDs `scale`, or the usual ones, widened where the data show a larger coefficient.
+
+    A normal prior pulls the harder the further off the data are, and a heavy tail would leave a
+    separated coefficient without a mean. Separation widens nothing, since its error is huge.
+    """
+    scale = logistic_scales(design) if scale is None else scale
+    mode, root = logistic_fit(outcome, design, weight, _VAGUE * scale)
+    clear = np.sqrt(np.maximum(mode**2 - _CLEAR**2 * (root**2).sum(axis=1), 0))
+    return np.maximum(scale, _ROOM * clear)
+
 
 def logistic_fit(
     outcome: np.ndarray, design: np.ndarray, weight: np.ndarray, scale: np.ndarray | None = None
 ) -> Laplace:
     """A logistic regression on a centred design with an intercept, under normal priors."""
-    rows = logistic.Rows(outcome, by_term(design), weight)
-    scale = logistic_scales(design) if scale is None else scale
+    scale = yielding(outcome, design, weight) if scale is None else scale
+    rows = logistic.Rows(np.ascontiguousarray(outcome), by_term(design), weight)
     return logistic_laplace(rows, normal_priors(scale), 0 * scale, scale)
 
 

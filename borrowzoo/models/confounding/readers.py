@@ -1,12 +1,14 @@
 """Summaries, predictions and log-likelihoods of the confounding models' fits."""
 
+import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from ...checks import prior_influence, separation
 from ...formulas import distinct_rows, require_copies
 from ...kernels.confounding import imputation, logistic, propensity
 from ...kernels.confounding.score import Support
@@ -14,10 +16,12 @@ from ...reader import Finding, Reader
 from ...record import DRAW_DIMS, array
 from ...tables import Table
 from ..modular.reader import CutReader
-from .columns import Columns, Matrices
+from .bends import Bends
+from .columns import Columns, Matrices, given_confounders
+from .donors import donors
 from .layout import Layout
 from .parameters import positions_of
-from .probit import unseen_records
+from .probit import Records, unseen_records
 
 # From (draw, parameter) positions to the (draw, row) log-probabilities of some outcomes
 type Scorer = Callable[[np.ndarray], np.ndarray]
@@ -37,6 +41,17 @@ class OddsReader(Reader):
 
     rows_at_once = 1024
 
+    @classmethod
+    def migrate(cls, fit: xr.DataTree, record: dict[str, Any]) -> None:
+        levels: dict[str, Any] = dict.fromkeys(record["description"]["confounders"].split(", "))
+        if "beta_confounder" in fit["posterior"]:
+            terms = array(fit, "posterior", "confounder").tolist()
+            parts = (re.fullmatch(r"(.*?)(?:\[T\.(.*)\])?", term, re.DOTALL) for term in terms)
+            # Format 1 does not name a confounder's reference level.
+            levels = {part[1]: part[2] and [None, part[2]] for part in parts if part}
+        record["state"] |= {"without_borrowing": [], "checked_priors": None, "given_priors": []}
+        record["state"] |= {"confounder_levels": levels, "bends": {}}
+
     def scorer(self, matrices: Matrices, outcome: np.ndarray) -> Scorer:
         """What gives the log-probability of `outcome`, with the confounders summed out."""
         raise NotImplementedError(
@@ -48,18 +63,47 @@ class OddsReader(Reader):
 
     def notes(self) -> list[str]:
         settings = "; ".join(f"{key}: {value}" for key, value in self.record["description"].items())
-        return [f"{self.record['model']}, in log odds. {settings}.", *self.state["caveats"]]
+        title = f"{self.record['model']}, in log odds. {settings}."
+        return [title, *self.state["without_borrowing"], *self.state["caveats"]]
 
     def findings(self) -> list[Finding]:
         caveats = [Finding(caveat, is_problem=False) for caveat in self.state["caveats"]]
-        return [*(Finding(**finding) for finding in self.state["findings"]), *caveats]
+        stored = [Finding(**finding) for finding in self.state["findings"]]
+        if self.state["checked_priors"] is None:
+            return stored + caveats
+        return stored + self._separation() + self._prior_influence() + caveats
+
+    def _separation(self) -> list[Finding]:
+        outcome = array(self.fit, "observed_data", "outcome")
+        found = separation(self._fitted.design, Columns(**self.state["columns"]).terms, outcome)
+        if "supplement" not in self.fit.children:
+            return found
+        # The primary table pins down the other terms, however few the supplement's events.
+        stored = self.fit["supplement"].dataset
+        values, outcome = stored["confounders"].values, stored["outcome"].values
+        whole = ~np.isnan(values).any(axis=1)
+        design = np.column_stack([np.ones(len(values)), values])[whole]
+        terms = ["Intercept", *stored["confounder"].values.tolist()]
+        within = separation(design, terms, outcome[whole])
+        return found + [Finding(f"In the supplement: {each.what}", each.advice) for each in within]
+
+    def _prior_influence(self) -> list[Finding]:
+        if "log_prior" not in self.fit.children:
+            return []
+        posterior, log_prior = (
+            self.fit[group].to_dataset() for group in ("posterior", "log_prior")
+        )
+        answers = [posterior["beta"].isel(term=slice(1, None))]
+        answers += [posterior[name] for name in self.state["given_priors"]]
+        checked = [name for name in self.state["checked_priors"] if name in log_prior]
+        return prior_influence(answers, log_prior[checked])
 
     def measure(self) -> str:
         return "probabilities"
 
     def predict(self, data: Any, kind: str, rng: np.random.Generator) -> np.ndarray:
         matrices = self._fitted if data is None else self._read(data)
-        score = self.scorer(matrices, np.ones(len(matrices.design)))
+        score = self._risks(matrices, data)
 
         def block(draws: slice, stream: np.random.Generator) -> np.ndarray:
             risk = logistic.exponentiate(score(self._positions[draws]))
@@ -71,6 +115,9 @@ class OddsReader(Reader):
         outcome = array(self.fit, "observed_data", "outcome")[rows].astype(float)
         score = self.scorer(Matrices(*(part[rows] for part in self._fitted)), outcome)
         return self._by_chain(score(self._positions))
+
+    def _risks(self, matrices: Matrices, data: Any) -> Scorer:
+        return self.scorer(matrices, np.ones(len(matrices.design)))
 
     @cached_property
     def _fitted(self) -> Matrices:
@@ -98,11 +145,47 @@ class RegressionReader(OddsReader):
     rows_at_once = 128  # a block costs little to set up here, and a small one stays in the cache
 
     def scorer(self, matrices: Matrices, outcome: np.ndarray) -> Scorer:
-        signed = (matrices.design - self.state["centre"]).T * (2 * outcome - 1)
-        return lambda positions: logistic.to_log_probabilities(positions @ signed)
+        return _linear_scorer(matrices.design - self.state["centre"], outcome)
 
 
-class ImputationReader(OddsReader):
+def _linear_scorer(design: np.ndarray, outcome: np.ndarray) -> Scorer:
+    signed = design.T * (2 * outcome - 1)
+    return lambda positions: logistic.to_log_probabilities(positions @ signed)
+
+
+class BorrowingReader(OddsReader):
+    """Reads a fit that sums over the confounders that a row lacks."""
+
+    def risk_scorer(self, matrices: Matrices, confounders: np.ndarray) -> Scorer:
+        """What gives the log-risks, given the (row, term) `confounders`; NaN marks a gap."""
+        raise NotImplementedError
+
+    def log_likelihood(self, rows: slice) -> np.ndarray:
+        """By the unadjusted regression, if that is how the rows entered the fit."""
+        if "marginal" not in self.fit["posterior"]:
+            return super().log_likelihood(rows)
+        design, extra, _ = (part[rows] for part in self._fitted)
+        strata = self._marginal.shape[1] - design.shape[1]
+        design = np.hstack([design, extra[:, extra.shape[1] - strata :]])
+        outcome = array(self.fit, "observed_data", "outcome")[rows]
+        score = _linear_scorer(design - self.state["marginal_centre"], outcome)
+        return self._by_chain(score(self._marginal))
+
+    @cached_property
+    def _marginal(self) -> np.ndarray:
+        return positions_of(self.fit["posterior"], ["marginal"])
+
+    def _risks(self, matrices: Matrices, data: Any) -> Scorer:
+        levels, stored = self.state["confounder_levels"], self.fit["constant_data"].dataset
+        if data is None and "confounders" in stored:
+            return self.risk_scorer(matrices, stored["confounders"].values)
+        is_binary = "beta_confounder" in self.fit["posterior"]
+        if data is None or (given := given_confounders(data, levels, is_binary)) is None:
+            return super()._risks(matrices, data)
+        return self.risk_scorer(matrices, given)
+
+
+class ImputationReader(BorrowingReader):
     """Reads a fit of the joint imputation model."""
 
     def findings(self) -> list[Finding]:
@@ -125,10 +208,32 @@ class ImputationReader(OddsReader):
         return [*super().findings(), Finding(what, advice)]
 
     def scorer(self, matrices: Matrices, outcome: np.ndarray) -> Scorer:
-        records = unseen_records(
-            matrices, outcome, np.array(self.state["predictor_centre"]), self.state["direct"]
+        return self._scorer(self._records(matrices, outcome))
+
+    def risk_scorer(self, matrices: Matrices, confounders: np.ndarray) -> Scorer:
+        records = self._records(matrices, np.ones(len(confounders))).having(confounders)
+        joint, given = self._scorer(records), np.flatnonzero(records.seen)
+        if not len(given):
+            return joint
+        alone = self._scorer(records.take(given).without_outcome())
+        probits = slice(records.design.shape[1] + confounders.shape[1], None)
+
+        def score(positions: np.ndarray) -> np.ndarray:
+            scores = joint(positions)
+            # The kernel gives an outcome that is left out the probability one half.
+            scores[:, given] -= alone(positions[:, probits].copy()) + np.log(2)
+            return scores
+
+        return score
+
+    def _records(self, matrices: Matrices, outcome: np.ndarray) -> Records:
+        centre, bends = np.array(self.state["predictor_centre"]), Bends(**self.state["bends"])
+        return unseen_records(matrices, outcome, centre, self.state["direct"], bends)
+
+    def _scorer(self, records: Records) -> Scorer:
+        first, group = distinct_rows(
+            records.outcome, records.seen, records.value, records.predictors
         )
-        first, group = distinct_rows(outcome, records.predictors)
         rows = records.take(first).rows(self.state["confounders"])
 
         def score(positions: np.ndarray) -> np.ndarray:
@@ -138,14 +243,49 @@ class ImputationReader(OddsReader):
         return score
 
 
-class PropensityReader(OddsReader):
+class PropensityReader(BorrowingReader):
     """Reads a propensity fit. It scores the outcome given the exposure, as the other readers do."""
 
     def scorer(self, matrices: Matrices, outcome: np.ndarray) -> Scorer:
-        stored: Any = self.fit["support"]
-        support = Support(*(stored[name].values[()] for name in SUPPORT_DIMS))
         rows, places = Layout(**self.state["layout"]).primary_rows(matrices, outcome)
+        support = self._support
         return lambda positions: propensity.row_log_likelihoods(positions, rows, support, places)
+
+    def risk_scorer(self, matrices: Matrices, confounders: np.ndarray) -> Scorer:
+        gaps, stored = np.isnan(confounders), self.fit["support"].dataset
+        if gaps.all():
+            return self.scorer(matrices, np.ones(len(gaps)))
+        if "whitening" not in stored:
+            raise ValueError(
+                "This fit was saved without its confounders' values, so it cannot use those of "
+                "new_data. Fit the model again, or drop those columns to average over them."
+            )
+        values, whitening = stored["pattern_values"].values, stored["whitening"].values
+        layout, support, parts = Layout(**self.state["layout"]), self._support, []
+        for chosen in (gaps.all(axis=1), ~gaps.any(axis=1), gaps.any(axis=1) & ~gaps.all(axis=1)):
+            if not chosen.any():
+                continue
+            own, ones = Matrices(*(part[chosen] for part in matrices)), np.ones(chosen.sum())
+            if gaps[chosen].all():
+                parts.append((chosen, self.scorer(own, ones)))
+                continue
+            rows = layout.rows(own, ones, is_primary=False)
+            patterns, shares = donors(confounders[chosen], rows.place, support, values, whitening)
+            arrays = {"rows": rows, "support": support, "patterns": patterns, "shares": shares}
+            parts.append((chosen, partial(propensity.own_log_likelihoods, **arrays)))
+
+        def score(positions: np.ndarray) -> np.ndarray:
+            scores = np.empty((len(positions), len(gaps)))
+            for chosen, scorer in parts:
+                scores[:, chosen] = scorer(positions)
+            return scores
+
+        return score
+
+    @cached_property
+    def _support(self) -> Support:
+        stored: Any = self.fit["support"]
+        return Support(*(stored[name].values[()] for name in SUPPORT_DIMS))
 
 
 class FeedforwardReader(CutReader, OddsReader):

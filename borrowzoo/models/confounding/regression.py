@@ -17,7 +17,8 @@ from ...kernels.confounding.laplace import LogLikelihood
 from ...priors import Prior
 from .base import KernelModel, OutcomeModel
 from .columns import Columns, by_term, centre_of
-from .parameters import Parameters, logistic_scales, outcome_blocks
+from .parameters import Parameters, outcome_blocks
+from .quick_fits import yielding
 from .readers import RegressionReader
 from .sources import Sample, Sources
 
@@ -40,7 +41,8 @@ class _Regression(KernelModel, OutcomeModel):
         self.columns = replace(columns, extra={}, strata=None)
         self.scored = sample._replace(extra=sample.extra[:, :0])
         self.terms, self.centre = columns.terms, centre_of(sample.design)
-        blocks = outcome_blocks(self.terms, logistic_scales(sample.design), sources.measured)
+        scale = yielding(sample.outcome, sample.design - self.centre, sample.effective_weight)
+        blocks = outcome_blocks(self.terms, scale, sources.measured)
         self.parameters = Parameters(blocks, priors)
         self.priors = self.parameters.priors
 

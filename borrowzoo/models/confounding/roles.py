@@ -21,13 +21,15 @@ class Roles:
 
     def __init__(
         self,
-        formula: str,
+        formula: str | None,
         exposure: str,
         confounders: Iterable[str] | str,
         strata: str | None,
         weights: str | None,
         auxiliary: Iterable[str] | str | None = None,
     ) -> None:
+        if formula is None:
+            raise TypeError('The model needs a formula, as in formula="y ~ x + age".')
         self.formula, self.strata, self.weights = Formula(formula), strata, weights
         self.confounders, self.auxiliary = column_list(confounders), column_list(auxiliary)
         self.extra = self.auxiliary + column_list(strata)
@@ -41,9 +43,7 @@ class Roles:
             )
         self.exposure = exposure if exposure in columns else spellings[key(exposure)]
         if not self.confounders:
-            raise ValueError(
-                "confounders must name at least one column that only the supplement has."
-            )
+            raise ValueError("confounders must name at least one column that some rows lack.")
         self._require_one_each()
 
     def describe(self) -> dict[str, Any]:

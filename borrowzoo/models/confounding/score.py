@@ -1,6 +1,6 @@
 """What the propensity method fixes before sampling: the supplement's distribution, and guards.
 
-The published method has none of these guards. C stands for the measured confounders.
+The published method has neither guard. C stands for the measured confounders.
 
 *Direction.* If the outcome may steer the score, it blends a cause of exposure with a risk factor,
 and makes a confounder of them. So the direction is that of the supplement's exposure regression.
@@ -8,10 +8,6 @@ Its error leaves a chance `imbalance` in the primary table, whose prior widens t
 
 *Bands.* The method takes the confounders to be independent of C. Here rows are banded by the score
 that C predicts for them, and each band tilts the supplement's distribution to have that mean.
-
-*Bends.* A primary row's chance of each score depends on how well C explains its exposure. So any
-curve in C that the formula misses looks like an effect of the score, and the large table outvotes
-the supplement. Two spline terms in C's own propensity absorb such curves.
 """
 
 from dataclasses import replace
@@ -22,10 +18,10 @@ from scipy.special import logit, softmax
 
 from ...formulas import distinct_rows
 from ...kernels.confounding.score import Support
-from .columns import by_term, centre_of, spreads
-from .layout import Layout, bends
+from .columns import by_term, centre_of, limits_of, spreads
+from .layout import Layout
 from .quick_fits import least_squares, logistic_fit
-from .sources import Sample, Sources
+from .sources import Sources
 
 BANDS = 10
 _MAX_TILT = 5.0
@@ -40,6 +36,8 @@ class Score:
     support : Support
     pattern : numpy.ndarray
         Each supplement row's place in the support.
+    values : numpy.ndarray
+        The support's (pattern, confounder) values.
     whitening : numpy.ndarray
         The (confounder, axis) matrix that turned the centred confounders into the patterns.
     pilot, risk : numpy.ndarray
@@ -65,7 +63,7 @@ class Score:
         centre = centre_of(np.column_stack([primary.design, primary.extra]))
         measured = [0, *range(sources.measured.start, sources.measured.stop)]
         none, strata = np.zeros(len(measured) + primary.extra.shape[1]), primary.stratum.max() + 1
-        self.layout = Layout(measured, centre, exposed, none, None, none, np.empty(0), int(strata))
+        self.layout = Layout(measured, centre, exposed, none, np.empty(0), int(strata))
         self._find_support(sources)
         exposure, design, predictors, _ = self.layout.arrays(supplement)
         axes, weight = self.support.patterns.T[self.pattern], supplement.effective_weight
@@ -75,7 +73,6 @@ class Score:
         self.risk = fitted.mode[-axes.shape[1] :]
         if not published:
             self._add_bands(sources, predictors)
-            self._add_bends(primary)
             self._fix_direction(error)
             self.layout = replace(self.layout, direct=len(sources.stratum_terms))
 
@@ -98,13 +95,13 @@ class Score:
         within = np.bincount(self.pattern, weight) / np.bincount(stratum, weight)[stratum[first]]
         mass = within * np.bincount(sources.primary.stratum)[stratum[first]]
         mass /= mass.sum()
-        values = sources.confounders[first]
+        values = self.values = sources.confounders[first]
         starts = np.searchsorted(stratum[first], np.arange(self.layout.strata + 1))
         centred, units = values - mass @ values, spreads(values)
         _, sizes, axes = np.linalg.svd(
             np.sqrt(mass)[:, None] * centred / units, full_matrices=False
         )
-        real = sizes > 1e-6 * sizes[0]  # one confounder may follow from the others
+        real = sizes > 1e-6 * sizes[0]  # there may be fewer patterns than confounders
         self.whitening = axes[real].T / sizes[real] / units[:, None]
         patterns = by_term(centred @ self.whitening)
         baseline = logit(sources.primary.outcome.mean())
@@ -114,14 +111,16 @@ class Score:
         scores = self.pilot @ self.support.patterns
         scores /= np.sqrt(self.support.mass @ scores**2) or 1.0
         weight, width = sources.supplement.effective_weight, len(self.layout.measured)
-        own = scores[self.pattern]
+        own, primary = scores[self.pattern], self.layout.arrays(sources.primary)[2]
+        self.layout = replace(self.layout, limits=np.transpose([*map(limits_of, primary.T)]))
+        predictors = self.layout.clipped(predictors)
         slopes, residual = least_squares(own, predictors, weight)
         _, without = least_squares(own, np.delete(predictors, slice(1, width), axis=1), weight)
         # James-Stein shrinkage: where C explains no more than chance would, nothing is tilted.
         by_chance = (width - 1) * residual / max(weight.sum() - predictors.shape[1], 1)
         slopes *= max(0.0, 1 - by_chance / max(without - residual, 1e-12))
         slopes[0], slopes[width:] = 0, 0
-        expected = self.layout.arrays(sources.primary)[2] @ slopes
+        expected = self.layout.clipped(primary) @ slopes
         distinct = np.unique(expected.round(8))
         deciles = np.quantile(expected.round(8), np.arange(1, BANDS) / BANDS, method="lower")
         cuts = np.setdiff1d(np.searchsorted(distinct, deciles), len(distinct) - 1)
@@ -137,16 +136,6 @@ class Score:
             )
         self.support = self.support._replace(shares=shares)
         self.layout = replace(self.layout, expected_score=slopes, edges=edges)
-
-    def _add_bends(self, primary: Sample) -> None:
-        exposure, _, predictors, _ = self.layout.arrays(primary)
-        slopes = logistic_fit(exposure, predictors, primary.weight).mode
-        linear = predictors[:, : len(self.layout.measured)]
-        slopes[0], slopes[linear.shape[1] :] = 0, 0
-        slopes /= np.std(predictors @ slopes) or 1.0
-        straight, curved = least_squares(bends(predictors @ slopes), linear, primary.weight)
-        if curved > 1e-10 * len(linear):  # a saturated formula can miss no curve
-            self.layout = replace(self.layout, propensity=slopes, straight=straight)
 
 
 def unit(vector: np.ndarray) -> np.ndarray:

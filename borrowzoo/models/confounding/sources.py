@@ -1,13 +1,19 @@
 """The primary table and its supplement: read, checked against each other, and copied."""
 
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...formulas import Design, distinct_rows, require_copies
+from ...kernels.confounding.laplace import Laplace
 from ...tables import Encoding, Table
 from ...tables.labels import listed
-from .columns import Columns, Levels, indicators, term_names
+from .columns import Columns, Levels, centre_of, indicators, term_names
+from .people import shared_people
+from .quick_fits import logistic_fit
+from .redundancy import require_distinct_confounders, require_distinct_terms
 from .roles import Roles
 
 
@@ -20,6 +26,10 @@ class Sample(NamedTuple):
     extra: np.ndarray
     stratum: np.ndarray
     weight: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        """The given rows."""
+        return Sample(*(values[rows] for values in self))
 
     @property
     def effective_weight(self) -> np.ndarray:
@@ -39,9 +49,12 @@ class Sources:
     Attributes
     ----------
     primary, supplement : Sample
+    places : numpy.ndarray or None
+        With one table, `primary` is all of it and `supplement` the rows that have a confounder,
+        which stand at these places in `primary`. None if the tables hold different people.
     columns : Columns
     confounders : numpy.ndarray
-        The supplement's (row, term) confounders; NaN marks a gap, if `allow_gaps`.
+        The supplement's (row, term) confounders; NaN marks a gap, if the model `imputes`.
     confounder_levels : dict
     measured : slice
         The measured confounders' columns in a design. The exposure's lie between it and 0.
@@ -50,18 +63,18 @@ class Sources:
     """
 
     def __init__(
-        self, data: Any, supplement: Any, roles: Roles, missing: str, allow_gaps: bool
+        self, data: Any, supplement: Any, roles: Roles, missing: str, imputes: bool
     ) -> None:
         self.roles, parsed, hidden, strata = roles, roles.formula, roles.confounders, roles.strata
         shared = [roles.outcome, *parsed.columns, *roles.extra]
-        first = Table(data, shared, missing=missing)
-        second = Table(
-            supplement,
-            [*shared, *hidden, roles.weights],
-            name="supplement",
-            missing=missing,
-            may_be_missing=hidden if allow_gaps else (),
-        )
+        if supplement is None:
+            _require_fit_for_one_table(roles, imputes, "There is no supplement")
+            first = second = Table(data, shared + hidden, missing=missing, may_be_missing=hidden)
+        else:
+            first = Table(data, shared, missing=missing)
+            own = [*shared, *hidden, roles.weights]
+            read = partial(Table, supplement, own, name="supplement", missing=missing)
+            second = read(may_be_missing=[*hidden, roles.weights])
         design = Design.learn(parsed, first)
         if design.terms[0] != "Intercept":
             raise ValueError(
@@ -74,24 +87,77 @@ class Sources:
             )
         order = [0, *exposed, *(i for i in range(1, len(design.terms)) if i not in exposed)]
         extra_levels = Encoding.learn(first, roles.extra, [strata]).levels
-        for levels in (design.levels, design.factor_levels, extra_levels):
-            _require_same_levels(levels, second)
+        levels = [design.levels, design.factor_levels, extra_levels]
+        for each in levels:
+            _require_same_levels(each, second, may_lack=True)
         self.columns = Columns(design.state(), order, extra_levels, strata, {})
         self.measured = slice(1 + len(exposed), len(order))
         self._row_count = len(first) + len(second)
         self.require_room()
         self.primary = self._sample(first, None)
-        self.supplement = self._sample(second, roles.weights)
+        self.places: np.ndarray | None = np.arange(len(first))
+        self.supplement = self.primary
+        if supplement is not None:
+            self.supplement = self._sample(second, None)
+            self.places = shared_people((data, supplement), self.primary, self.supplement, roles)
+            if self.places is None:
+                second = read(may_be_missing=hidden if imputes else ())
+                for each in levels:
+                    _require_same_levels(each, second)
+                self.supplement = self._sample(second, roles.weights)
+            else:
+                _require_fit_for_one_table(
+                    roles, imputes, "The supplement's people are in data too"
+                )
         self.confounder_levels, self.confounders = _read_confounders(second, hidden)
         self.confounder_terms = term_names(self.confounder_levels)
+        if self.places is not None:
+            seen = ~np.isnan(self.confounders).all(axis=1)
+            self.places, self.confounders = self.places[seen], self.confounders[seen]
+            self.supplement = self.primary.take(self.places)
         self._require_variation()
         if self.strata_decide(self.primary.outcome):
-            raise ValueError(
-                f"The strata {strata!r} follow the outcome. Describe such sampling with weights=."
-            )
+            remedy = "Describe such sampling with weights=."
+            if self.is_one_table:
+                remedy = "One table allows for sampling by outcome, so stratify by the rest alone."
+            raise ValueError(f"The strata {strata!r} follow the outcome. {remedy}")
         is_known = strata in parsed.columns or self.strata_decide(self.primary.design[:, 1])
-        own = {} if is_known or strata is None else {strata: extra_levels[strata]}
-        self.stratum_terms = term_names(own)
+        direct = {} if is_known or strata is None else {strata: extra_levels[strata]}
+        self.stratum_terms = term_names(direct)
+
+    @property
+    def is_one_table(self) -> bool:
+        """Whether the supplement is a part of the primary table."""
+        return self.places is not None
+
+    @property
+    def is_whole(self) -> np.ndarray:
+        """Whether each supplement row has every confounder."""
+        return ~np.isnan(self.confounders).any(axis=1)
+
+    @property
+    def ridge_sharpness(self) -> float:
+        """How far the posterior's ridge bends for its width, up to a factor that a model sets."""
+        return float(np.sqrt(len(self.primary.rows)) / self.supplement.effective_weight.sum())
+
+    @cached_property
+    def naive(self) -> Laplace:
+        """The primary table's regression, on its centred design."""
+        _, outcome, design, *_, weight = self.primary
+        return logistic_fit(outcome, design - centre_of(design), weight)
+
+    def whole_rows(self) -> tuple[Sample, Columns]:
+        """The supplement's rows that have every confounder, with those in the design."""
+        design = np.column_stack([self.supplement.design, self.confounders])
+        sample = self.supplement._replace(design=design).take(self.is_whole)
+        return sample, replace(self.columns, appended=self.confounder_levels)
+
+    def primary_confounders(self) -> np.ndarray:
+        """The primary table's (row, term) confounders; NaN marks a gap."""
+        values = np.full((len(self.primary.rows), len(self.confounder_terms)), np.nan)
+        if self.places is not None:
+            values[self.places] = self.confounders
+        return values
 
     def require_room(self) -> None:
         """Refuse tables whose working copies, in a factory or in a fit, cannot be held."""
@@ -114,11 +180,14 @@ class Sources:
     def describe(self) -> dict[str, Any]:
         """What a user would want to see of the data."""
         rows = len(self.primary.rows), len(self.supplement.rows)
+        counts = "{:,} primary and {:,} supplementary"
+        if self.is_one_table:
+            counts = "{:,} in one table, {:,} with confounders"
         return {
             "formula": self.roles.formula.text,
             "exposure": self.roles.exposure,
             "confounders": ", ".join(map(str, self.confounder_levels)),
-            "rows": "{:,} primary and {:,} supplementary".format(*rows),
+            "rows": counts.format(*rows),
         } | self.roles.describe()
 
     def _sample(self, table: Table, weights: str | None) -> Sample:
@@ -131,33 +200,44 @@ class Sources:
         outcome = self.roles.outcome
         if np.ptp(self.primary.outcome) == 0:
             raise ValueError(f"The outcome {outcome!r} has the same value in every row of data.")
-        terms, design = self.columns.terms, self.primary.design
+        terms = self.columns.terms
+        where = "the rows with confounders" if self.is_one_table else "the supplement"
         if not np.ptp(self.supplement.design[:, 1]):
             raise ValueError(
-                f"The exposure term {terms[1]!r} is constant in the supplement, which so cannot "
+                f"The exposure term {terms[1]!r} is constant in {where}, which so cannot "
                 "show how the confounders go with it."
             )
-        centred = design[:, 1:] - design[:, 1:].mean(axis=0)
-        sizes = np.linalg.norm(centred, axis=0)
-        unexplained = np.zeros(len(sizes))
-        diagonal = np.abs(np.diag(np.linalg.qr(centred, mode="r")))
-        unexplained[: len(diagonal)] = diagonal
-        redundant = (unexplained <= 1e-7 * sizes) | (np.ptp(design[:, 1:], axis=0) == 0)
-        if redundant.any():
-            raise ValueError(
-                f"In data, the term {terms[1 + redundant.argmax()]!r} is constant, or follows from "
-                "the terms before it. Remove it from the formula."
-            )
+        require_distinct_terms(self.primary.design, terms)
+        require_distinct_confounders(
+            self.supplement.design, terms, self.confounders, self.confounder_terms
+        )
 
 
-def _require_same_levels(levels: Levels, supplement: Table) -> None:
+def _require_fit_for_one_table(roles: Roles, imputes: bool, cause: str) -> None:
+    if not imputes:
+        raise ValueError(
+            f"{cause}. The propensity method needs a sample of other people, and is biased if they "
+            "were chosen by outcome or exposure. bz.models.ConfounderImputation takes one table "
+            "with gaps in binary confounders. If the measured rows are a random sample, pass them "
+            "as the supplement, and only the others as data."
+        )
+    if roles.weights is not None:
+        raise ValueError(
+            f"{cause}, so this is one table, whose likelihood needs no weights: remove weights=. "
+            "Whatever decided which rows were measured must be the outcome, or a column of the "
+            "formula, of strata= or of auxiliary=."
+        )
+
+
+def _require_same_levels(levels: Levels, supplement: Table, may_lack: bool = False) -> None:
     for column, known in levels.items():
         if known is None:
             continue
         codes, found = supplement.match(column, known, allow_new=True)
         absent = [known[code] for code in np.setdiff1d(np.arange(len(known)), codes)]
         sides = {"data": absent, "supplement": found[len(known) :]}
-        if only := [f"only {name} has {listed(odd)}" for name, odd in sides.items() if odd]:
+        only = [f"only {name} has {listed(odd)}" for name, odd in sides.items() if odd]
+        if sides["supplement"] or (absent and not may_lack):
             raise ValueError(
                 f"The levels of column {column!r} differ between the tables: {' and '.join(only)}. "
                 "Spell them alike, or merge rare levels in both."
@@ -170,7 +250,7 @@ def _read_confounders(supplement: Table, names: list[str]) -> tuple[Levels, np.n
         values = indicators({name: known}, supplement)
         if len(np.unique(values[~np.isnan(values)])) < 2:
             raise ValueError(
-                f"The confounder {name!r} is constant or empty in the supplement, which so says "
+                f"The confounder {name!r} is constant or empty in {supplement.name}, which so says "
                 "nothing of its effect. Remove it from confounders."
             )
     return levels, indicators(levels, supplement)
