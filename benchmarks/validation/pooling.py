@@ -126,7 +126,7 @@ def meta_analysis(source, outcome, group, exposure, studies, rng, seed):
 def logistic(table, predictors):
     """Maximum likelihood's slopes and their standard errors."""
     design, beta = (
-        np.column_stack([table["y"] ** 0, table[predictors]]),
+        np.column_stack([table["y"] ** 0, *map(table.eval, predictors)]),
         np.zeros(1 + len(predictors)),
     )
     for _ in range(25):
@@ -197,6 +197,9 @@ CELLS = {
     ),
     "regression: outlying kappa": partial(
         regression, "survival/flchain", "death", ["kappa", "age"], 200
+    ),
+    "regression: log bilirubin": partial(
+        regression, "survival/pbc", "hepato", ["log(bili)", "age"], 150
     ),
 }
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from formulaic import FactorValues, transforms
 from formulaic.utils.stateful_transforms import stateful_transform
-from scipy.interpolate import BSpline
 
 _FEW_STEPS = 100  # with more, it hardly matters that a period is one step short
 
@@ -26,6 +25,8 @@ def ns(
     **options: Any,
 ) -> Any:
     """A natural cubic spline: zero at its lower bound, and straight beyond both bounds."""
+    from scipy.interpolate import BSpline
+
     if "constraints" in _state:  # in a fit of format 1, ns was cr
         return transforms.natural_cubic_spline(x, _state=_state, **options)
     if options:

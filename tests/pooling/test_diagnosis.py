@@ -72,6 +72,14 @@ def test_a_term_that_varies_by_group_is_found(pooling, term):
     assert f"'Subject' differ in '{term}'" in problems(factory)
 
 
+def test_a_small_arm_with_a_large_spread_is_found():
+    arm = np.arange(200) < 30
+    noise = np.random.default_rng(0).normal(size=200)
+    for spread, is_found in [(3, True), (1, False)]:
+        data = pd.DataFrame({"arm": arm, "y": np.where(arm, spread, 1) * noise})
+        assert ("say most about 'arm'" in problems(PartialPooling(data, "y ~ arm"))) == is_found
+
+
 def test_the_summary_shows_the_groups_without_pooling():
     fit, schools = default_fit("eight schools"), bz.datasets.eight_schools()
     own = schools.y - float(fit["posterior/beta"].mean())

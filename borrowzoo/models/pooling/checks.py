@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 from ...checks import prior_influence, separation
 from ...reader import Finding
@@ -42,6 +43,7 @@ class DataChecks:
             + self._prior_influence()
             + self._missing_group_terms()
             + self._overdispersion()
+            + self._unequal_spread()
         )
 
     def _separation(self) -> list[Finding]:
@@ -117,17 +119,47 @@ class DataChecks:
         parts = (slice(start, start + step) for start in range(0, len(outcome.y), step))
         return np.sum([statistics(part) for part in parts], axis=0)
 
+    def _unequal_spread(self) -> list[Finding]:
+        """Sandwich variances against the model's, where one `sigma` serves all Gaussian rows."""
+        design, terms = self.rows.design, self.reader.layout.fixed.terms
+        if (
+            not self.family.is_gaussian
+            or self.has_se
+            or not (varies := np.ptp(design, axis=0) > 0).any()
+        ):
+            return []
+        design = design[:, varies] - design[:, varies].mean(axis=0)
+        design /= np.linalg.norm(design, axis=0)
+        shares = (design @ np.linalg.pinv(design.T @ design, rtol=1e-12, hermitian=True)) ** 2
+        shares /= shares.sum(axis=0)
+        squares = self._scores[0] ** 2
+        ratios = squares @ shares / squares.mean()
+        # Judged by ranks, so that a few outliers are not taken for a pattern
+        ranks = (squares.argsort().argsort() + 0.5) / len(squares) - 0.5
+        errors = np.linalg.norm(shares - 1 / len(squares), axis=0) / np.sqrt(12)
+        unequal = (ratios > UNEVEN) & (ranks @ shares > -ndtri(_LEVEL / len(ratios)) * errors)
+        if not unequal.any():
+            return []
+        names = listed(np.array(terms)[varies][unequal].tolist())
+        what = (
+            f"The residuals are larger in the rows that say most about {names}, whose interval "
+            f"should be up to {np.sqrt(ratios[unequal].max()):.1f} times as wide."
+        )
+        return [Finding(what, "Transform the outcome, or use a family that suits it.")]
+
+    @cached_property
+    def _scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's score and information, at the posterior means."""
+        return scores_at_mean(self.rows, self.outcome, self.draws, self.reader.groupings)[1:]
+
     def _missing_group_terms(self) -> list[Finding]:
         """Score tests of each fixed term that the model holds equal in all groups."""
         groupings, terms = self.reader.layout.groupings, self.reader.layout.fixed.terms
         if not groupings:
             return []
-        _, scores, weights = scores_at_mean(
-            self.rows, self.outcome, self.draws, self.reader.groupings
-        )
         findings = []
         for grouping in groupings:
-            ratios, freedoms = self._unevenness(grouping, scores, weights)
+            ratios, freedoms = self._unevenness(grouping, *self._scores)
             p_values = chdtrc(freedoms, ratios * freedoms) * len(terms) * len(groupings)
             if not (uneven := (ratios > UNEVEN) & (p_values < _LEVEL)).any():
                 continue

@@ -60,8 +60,8 @@ def _weights_of_estimates(y: np.ndarray, se: np.ndarray) -> np.ndarray:
     precision = (se.min() / se) ** 2
     precision /= precision.sum()
     scatter = precision @ (y - precision @ y) ** 2 / max(1 - precision @ precision, 1e-12)
-    # The second smallest, so that one very precise estimate does not silence the rest
-    usual = max(scatter, np.sort(se)[:2].max() ** 2)
+    # One very precise estimate must not silence the rest, should they happen to agree with it.
+    usual = max(scatter, min(np.sort(se)[:2].max(), 10 * se.min()) ** 2)
     weights = np.minimum(usual / se**2, 1) ** 2
     return weights / weights.sum()
 
