@@ -31,7 +31,8 @@ installs: | $(UV)
 calibrate: $(READY)
 	$(BIN)/python -m benchmarks.calibrate
 
-# Every model's defaults on real tables. ONLY="mem forest" picks models.
+# Every model's defaults on real tables. ONLY="mem forest" picks models, and
+# DAYNAMICA=path adds the table that benchmarks/daynamica.py describes.
 validate: $(READY)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.validation $(ONLY)
 

@@ -1,4 +1,4 @@
-"""Borrowing between the people of the Daynamica study: `python -m benchmarks.daynamica FILE`.
+"""The Daynamica study, and iMEM and dMEM on it: `python -m benchmarks.daynamica FILE`.
 
 FILE is the CC0 table of six emotions published with Brown et al., "Iterated multi-source
 exchangeability models for individualized inference with an application to mobile sensor data".
@@ -8,7 +8,6 @@ the characteristics.
 """
 
 import sys
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -35,47 +34,6 @@ def simulate(rng, rows, emotion, values, people=None):
     others = means.drop(columns=emotion).set_axis(CHARACTERISTICS, axis=1)
     data = pd.DataFrame({"source": drawn["surveycode"], "y": drawn[emotion]}).join(others, "source")
     return data, {f"theta[{person}]": mean for person, mean in means[emotion].items()}
-
-
-def mem(data, **options):
-    return bz.models.MEM(data, "y", "source", **options)
-
-
-MODELS = {
-    "none": partial(mem, inclusion=bz.priors.Exchangeable(0)),
-    "MEM": mem,
-    "RBF": partial(mem, inclusion=bz.priors.RBF(CHARACTERISTICS)),
-    "MEM at 2/H": partial(mem, inclusion=bz.priors.Exchangeable(2 / 146)),
-}
-
-
-def error_and_coverage(study):
-    """By scenario and model: mean squared error over that of the model "none", and coverage."""
-    fits = study.replicates
-    fits = fits.assign(
-        error=(fits["mean"] - fits["truth"]) ** 2,
-        coverage=fits["truth"].between(fits["lower"], fits["upper"]),
-    )
-    table = fits.groupby([*study.scenarios, "model"], sort=False)[["error", "coverage"]].mean()
-    return table.assign(error=table["error"].div(table["error"].xs("none", level="model")))
-
-
-def everyone(path, replicates=4):
-    study = bz.study(
-        partial(simulate, rows=read(path)),
-        MODELS,
-        replicates,
-        random_seed=1,
-        scenarios={"emotion": EMOTIONS, "values": [5, 10]},
-        sampling={"draws": 1, "chains": 1},
-    )
-    table = error_and_coverage(study)
-    print(table.unstack().round(3).to_string())
-    for model in ["MEM", "RBF"]:
-        error, coverage = table.xs(model, level="model").T.to_numpy()
-        spread = [f"{values.min():.3f} to {values.max():.3f}" for values in (error, coverage)]
-        report(f"{model}: error over no borrowing", error.mean(), at_most=1.15, detail=spread[0])
-        report(f"{model}: coverage", coverage.mean(), at_least=0.89, detail=spread[1])
 
 
 def selections(path):
@@ -107,4 +65,3 @@ def selections(path):
 
 if __name__ == "__main__":
     selections(sys.argv[1])
-    everyone(sys.argv[1])

@@ -98,6 +98,10 @@ class Reader:
         """Lines to print beneath the summary."""
         return []
 
+    def without_borrowing(self) -> pd.DataFrame:
+        """The headline quantities' `estimate`, `lower` and `upper`, each from its own data."""
+        raise TypeError(f"without_borrowing does not apply to a {self.record['model']} fit.")
+
     def convergence(self) -> list[Finding]:
         """Signs that the draws do not represent the posterior; `bz.sample` warns of these."""
         findings = []

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +20,8 @@ import borrowzoo as bz
 from tests.contract import all_cases
 
 CASES = list(all_cases().values())
+# Cuts have no joint graph, and the forests have their own test, since `ate` is no variable.
+NO_KEY_VARIABLE = ("modular", "feedforward", "fusion_forest", "bart")
 
 
 def cases(keep=lambda case: True):
@@ -68,6 +71,32 @@ def test_build_gives_a_fresh_plain_model(case):
     model = factory.build()
     assert type(model) is pm.Model
     assert factory.build() is not model
+
+
+@cases(lambda case: case.name not in NO_KEY_VARIABLE)
+def test_an_edited_build_reaches_the_posterior(case):
+    before, factory = bz.summary(fitted(case)).loc[case.key], case.make(case.data())
+    name, _, label = case.key.rstrip("]").partition("[")
+    goal = before["mean"] + before["sd"]
+
+    class Edited(type(factory)):
+        def build(self):
+            with super().build() as model:
+                variable = model[name]
+                if label:
+                    (dim,) = model.named_vars_to_dims[name]
+                    variable = variable[list(map(str, model.coords[dim])).index(label)]
+                pm.Potential("pull", -0.5 * ((variable - goal) / (before["sd"] / 4)) ** 2)
+            return model
+
+    object.__setattr__(factory, "__class__", Edited)
+    fit = replace(case, make=lambda data: factory).fit(tune=500)
+    after = bz.summary(fit).loc[case.key]
+    assert abs(after["mean"] - goal) < 0.4 * before["sd"]
+    assert after["sd"] < 0.5 * before["sd"]
+    case.answers(fit)
+    with pytest.raises(TypeError, match="changes build"):
+        bz.sample(factory, sampler=bz.samplers.Exact())
 
 
 @cases()

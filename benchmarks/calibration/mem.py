@@ -42,7 +42,8 @@ def case(family, reinforced, prior, **options):
         source="source",
         primary=0,
         family=family,
-        inclusion=ByPlace("place") if reinforced else None,
+        inclusion=ByPlace("place", probability=0.5) if reinforced else bz.priors.Exchangeable(0.5),
+        urn=False,
         priors={"theta": prior},
         **options,
     )

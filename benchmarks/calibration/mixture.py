@@ -9,6 +9,7 @@ import borrowzoo as bz
 from benchmarks.calibration import Case
 
 CLUSTERS, CONCENTRATION, TIGHT_SPREAD, VARIANCE_DFS, LEVELS = 3, 0.4, 0.1, [4, 8, 30], 3
+OUTLIER_PROBABILITY, OUTLIER_SPREAD = 0.2, 1.2
 STRUCTURES = {  # weight; and whether it is clustered, regressed and continuous
     "common mean": (0.1, 0, 0, 0),
     "random means": (0.1, 0, 0, 1),
@@ -26,6 +27,8 @@ model = partial(
     clusters=CLUSTERS,
     concentration=CONCENTRATION,
     tight_spread=TIGHT_SPREAD,
+    outlier_probability=OUTLIER_PROBABILITY,
+    outlier_spread=OUTLIER_SPREAD,
     typical_sd=1,
     variance_df=VARIANCE_DFS,
     standardise=False,
@@ -55,7 +58,9 @@ def draw_prior(rng, draws, sources):
     centre, separation = rng.normal(0.5, 1, (draws, 1)), rng.lognormal(0, 0.4, (draws, 1))
     spread, df = abs(rng.normal(0, 0.6, (draws, 1))), rng.choice(VARIANCE_DFS, (draws, 1))
     offset = clustered * separation * rng.normal(size=(draws, CLUSTERS))
-    deviation = np.where(continuous, spread, TIGHT_SPREAD) * rng.standard_t(4, (draws, sources))
+    outlier = rng.random((draws, sources)) < OUTLIER_PROBABILITY
+    tau = np.hypot(np.where(continuous, spread, TIGHT_SPREAD), outlier * OUTLIER_SPREAD)
+    deviation = tau * rng.standard_t(4, (draws, sources))
     return {
         "clustered": clustered[:, 0],
         "regressed": regressed[:, 0],
@@ -70,6 +75,8 @@ def draw_prior(rng, draws, sources):
         "spread": spread[:, 0],
         "variance_df": df[:, 0],
         "sigma": np.sqrt((df - 2) / rng.chisquare(df, (draws, sources))),
+        "outlier": outlier,
+        "tau": tau,
         "deviation": deviation,
         "rest": centre + offset[own] + deviation,
     }

@@ -66,9 +66,9 @@ def score(answers, simple, by=("cell",)):
         .groupby([*by, "method", "seed"], sort=False)[["bias", "mse", "coverage", "width"]]
         .mean()
     )
-    rows = {}
+    rows, ordered = {}, each.sort_index()
     for key, own in each.groupby([*by, "method"], sort=False):
-        own, other = own.droplevel([*by, "method"]), each.xs((*key[:-1], simple))
+        own, other = own.droplevel([*by, "method"]), ordered.xs((*key[:-1], simple))
         row = rows[key] = {"replicates": len(own), "rmse": np.sqrt(own["mse"].mean())}
         for name in ["bias", "coverage"]:
             row[name], row[f"{name}_se"] = own[name].mean(), own[name].sem()

@@ -17,6 +17,7 @@ from .forest import (
 from .mem import borrowing, esss, model_weight, top_models
 from .mixture import characteristic_roles, structure_probabilities
 from .pooling import group_effects, intraclass_correlation, shrinkage
+from .sources import without_borrowing
 
 __all__ = [
     "acceleration_factor",
@@ -45,4 +46,5 @@ __all__ = [
     "top_models",
     "treatment_effect",
     "variable_importance",
+    "without_borrowing",
 ]

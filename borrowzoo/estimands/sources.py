@@ -3,10 +3,24 @@
 import zlib
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ..memory import require_memory
+from ..reader import Reader
 from ..record import array, read_record
+
+
+def without_borrowing(fit: xr.DataTree) -> pd.DataFrame:
+    """What each source's own data say, in a `MEM`, `BasketMEM` or `SourceMixture` fit.
+
+    Returns
+    -------
+    pandas.DataFrame
+        With the rows of `bz.summary`: the source's own mean, proportion or rate as `estimate`, and
+        the `lower` and `upper` ends of its 95% interval.
+    """
+    return Reader.of(fit).without_borrowing()
 
 
 def labels_digest(labels: np.ndarray) -> int:

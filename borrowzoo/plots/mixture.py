@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from ..estimands.sources import require_all_sources
+from ..estimands.sources import require_all_sources, without_borrowing
 from ..record import array, read_record
 from ..summaries import INTERVAL
 from . import style
@@ -29,12 +29,7 @@ def source_estimates(fit: xr.DataTree) -> Figure:
     if not {"mixture", "basket"} & set(state):
         raise TypeError(f"plots.source_estimates does not apply to a {record['model']} fit.")
     require_all_sources(fit, "plots.source_estimates")
-    labels, source = array(fit, "posterior", "source"), array(fit, "constant_data", "row_source")
-    sizes = array(fit, "constant_data", "row_size") if "basket" in state else None
-    totals, counts = (
-        np.bincount(source, w) for w in (array(fit, "observed_data", "outcome"), sizes)
-    )
-    own = totals / np.where(counts > 0, counts, np.nan)
+    labels, own = array(fit, "posterior", "source"), without_borrowing(fit)["estimate"].to_numpy()
     theta = array(fit, "posterior", "theta").reshape(-1, len(labels))
     means = theta.mean(axis=0)
     order = np.argsort(-means)

@@ -45,7 +45,9 @@ def brute_force(y, n, chances, a, b):
 @pytest.fixture(scope="module")
 def vemurafenib():
     data = bz.datasets.vemurafenib()
-    return bz.models.BasketMEM(data, outcome="responders", trials="patients", source="basket")
+    return bz.models.BasketMEM(
+        data, outcome="responders", trials="patients", source="basket", preset="published"
+    )
 
 
 @pytest.mark.parametrize(("sampler", "error"), [(None, 6e-6), (GIBBS, 0.015)])
@@ -134,7 +136,11 @@ def test_a_basket_with_no_patients_borrows_and_changes_no_other():
 
 def test_a_basket_between_two_large_clusters_visits_both():
     """The trial is symmetric, so it is in each half the time. Single flips would stay in one."""
-    fit = sample(model(trial([4] * 14 + [36] * 14 + [1], [40] * 28 + [2])), draws=500, tune=200)
+    fit = sample(
+        model(trial([4] * 14 + [36] * 14 + [1], [40] * 28 + [2]), exchangeable=0.5),
+        draws=500,
+        tune=200,
+    )
     assert exceedance(fit, 0.5).iloc[-1] == pytest.approx(0.5, abs=0.06)
     assert source_clusters(fit).tolist()[:28] == [1] * 14 + [2] * 14
     assert (modal_matrix(fit).iloc[:28, :28] == np.kron(np.eye(2), np.ones((14, 14)))).all(

@@ -57,7 +57,22 @@ def estimates(table, family):
     ).values
 
 
-def pattern_moments(table, family, patterns, published):
+def default_probability(supplements, published=False):
+    return 0.5 if published else 2 / (supplements + 3)
+
+
+def urn_marginals(together, alone, highest, worth):
+    """From the (h, k) integrals of two likelihoods and the prior; the primary comes first."""
+    supplements = len(alone) - 1
+    like_others = [
+        sum(together[h, k] / alone[k] for k in range(1, len(alone)) if k != h)
+        for h in range(len(alone))
+    ]
+    floor = 2 / (supplements + 1) / 7 * highest * np.sqrt(worth[0] / (worth[0] + worth))
+    return np.maximum((alone + like_others) / supplements, floor)
+
+
+def pattern_moments(table, family, patterns, published, urn=False):
     """Each pattern's log marginal likelihood, and theta's mean and variance under it."""
     inside = np.column_stack([np.ones(len(patterns)), patterns])
     groups = table.groupby("source")
@@ -65,15 +80,23 @@ def pattern_moments(table, family, patterns, published):
     if family == "binomial":
         a, b = 0.5 + inside @ y, 0.5 + inside @ (size - y)
         own = special.betaln(0.5 + y, 0.5 + size - y) - special.betaln(0.5, 0.5)
+        if urn:
+            z = size - y
+            pairs = special.beta(0.5 + np.add.outer(y, y), 0.5 + np.add.outer(z, z)) / np.pi
+            own = np.log(urn_marginals(pairs, np.exp(own), (y / size) ** y * (z / size) ** z, size))
         return special.betaln(a, b) + (1 - inside) @ own, *stats.beta(a, b).stats()
     if family == "poisson":
-        rate = 0.5 * size.sum() / y.sum()
+        rate = 0.5 / table.attrs.get("highest rate", (y / size).max())
 
         def marginal(events, time):
             prior = 0.5 * np.log(rate) - special.gammaln(0.5)
             return prior + special.gammaln(0.5 + events) - (0.5 + events) * np.log(rate + time)
 
-        logs = marginal(inside @ y, inside @ size) + (1 - inside) @ marginal(y, size)
+        own = marginal(y, size)
+        if urn:
+            pairs = np.exp(marginal(np.add.outer(y, y), np.add.outer(size, size)))
+            own = np.log(urn_marginals(pairs, np.exp(own), (y / size) ** y * np.exp(-y), size))
+        logs = marginal(inside @ y, inside @ size) + (1 - inside) @ own
         return logs, *stats.gamma(0.5 + inside @ y, scale=1 / (rate + inside @ size)).stats()
     n, mean, variance = (groups["y"].agg(name).fillna(0).values for name in ["size", "mean", "var"])
     if published:
@@ -82,19 +105,25 @@ def pattern_moments(table, family, patterns, published):
         squares = inside @ (mean**2 * n / variance) - centre**2 * precision
         logs = -(squares + inside @ np.log(2 * np.pi * variance / n) + np.log(precision)) / 2
         return logs, centre, 1 / precision
-    pooled = (n - 1) @ variance / (n - 1).sum()
-    likelihood = stats.t(n + 3, mean, np.sqrt((4 * pooled + (n - 1) * variance) / (n * (n + 3))))
+    pooled = (n - 1) @ variance / (n - 1)[variance > 0].sum()
+    error = np.sqrt((4 * pooled + (n - 1) * variance) / (n * (n + 3)))
+    likelihood = stats.t(n + 3, mean, error)
     steps = np.linspace(-12, 12, 1501)
     grid = mean[0] + np.sqrt(pooled) * np.sinh(steps)
     density = np.exp(inside @ likelihood.logpdf(grid[:, None]).T) * np.cosh(steps)
     total, first, second = (integrate.trapezoid(density * grid**k) for k in range(3))
-    logs = np.log(total) - (1 - inside).sum(axis=1) * np.log(pooled) / 2
+    own = np.full(len(n), pooled**-0.5)
+    if urn:
+        curves = likelihood.pdf(grid[:, None])
+        pairs = curves.T * np.cosh(steps) @ curves * (steps[1] - steps[0])
+        own = urn_marginals(pairs, own, likelihood.pdf(mean), error**-2)
+    logs = np.log(total) + (1 - inside) @ np.log(own)
     return logs, first / total, second / total - (first / total) ** 2
 
 
 def posterior(table, family, patterns, prior, published=False):
     """Mean, SD and the patterns' weights."""
-    logs, means, variances = pattern_moments(table, family, patterns, published)
+    logs, means, variances = pattern_moments(table, family, patterns, published, not published)
     weights = prior * np.exp(logs - logs[prior > 0].max())
     weights /= weights.sum()
     mean = weights @ means

@@ -29,7 +29,7 @@ def summaries(mean, sd, n, **options):
 def test_equals_enumeration(family, preset, reinforced, supplements):
     rng = np.random.default_rng([supplements, reinforced, len(family)])
     table, patterns = brute.random_table(rng, family, supplements), brute.all_patterns(supplements)
-    probability = 0.5 if preset else min(0.5, 5 / supplements)
+    probability = brute.default_probability(supplements, preset)
     inclusion, prior = None, brute.independent_prior(patterns, probability)
     if reinforced:
         weight = rng.choice([1.0, 0.6])
@@ -136,7 +136,9 @@ def test_no_supplements_gives_the_student_t_posterior():
 def test_one_row_and_constant_sources_equal_enumeration():
     table = pd.DataFrame({"source": [0, 1, 1, 1, 2, 2, 2], "y": [0.4, 0.1, 0.1, 0.1, 0, 1, 3]})
     table["size"], patterns = 1, brute.all_patterns(2)
-    assert_enumerated(fit_mem(table), table, "gaussian", patterns, np.full(4, 0.25))
+    assert_enumerated(
+        fit_mem(table), table, "gaussian", patterns, brute.independent_prior(patterns, 0.4)
+    )
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e9, 0), (1e-9, 0), (1, 1e9), (-3, 5)])
@@ -245,8 +247,11 @@ def test_predicting_with_the_seed_of_the_fit_adds_independent_noise():
 def test_a_supplement_in_other_units_changes_next_to_nothing():
     table = brute.random_table(np.random.default_rng(0), "gaussian", 5)
     slipped = pd.DataFrame({"source": 6, "y": np.random.default_rng(0).normal(500, 100, 10)})
-    fit = fit_mem(pd.concat([table, slipped]))
-    np.testing.assert_allclose(bz.summary(fit), bz.summary(fit_mem(table)), rtol=1e-6)
+    fixed = {"inclusion": Exchangeable(0.5), "urn": False}  # or the count of sources would matter
+    fit = fit_mem(pd.concat([table, slipped]), **fixed)
+    np.testing.assert_allclose(bz.summary(fit), bz.summary(fit_mem(table, **fixed)), rtol=1e-6)
+    before, after = (bz.summary(fit_mem(t)).iloc[0] for t in (table, pd.concat([table, slipped])))
+    assert abs(after - before).iloc[:4].max() < 0.05 * before["sd"]
     assert "Source 6 has over ten times the usual SD" in repr(bz.summary(fit))
 
 

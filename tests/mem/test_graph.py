@@ -99,7 +99,7 @@ def test_any_prior_of_theta_is_also_a_lone_sources_own(prior, reference):
 
     apart, together = integral([0]) * integral([1]), integral([0, 1])
     mean = (integral([0], 1) * integral([1]) + integral([0, 1], 1)) / (apart + together)
-    fit = fit_mem(table, "binomial", priors={"theta": prior})
+    fit = fit_mem(table, "binomial", priors={"theta": prior}, urn=False)
     assert bz.summary(fit)["mean"].item() == pytest.approx(mean, rel=1e-6)
     included = bz.estimands.borrowing(fit)["posterior"].item()
     assert included == pytest.approx(together / (apart + together), rel=1e-6)

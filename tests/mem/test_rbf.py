@@ -11,6 +11,8 @@ from tests.mem import brute_force as brute
 from tests.mem.helpers import assert_enumerated, fit_mem, mem
 
 PATTERNS = brute.all_patterns(6)
+CHANCE = brute.default_probability(6)
+FLAT = brute.independent_prior(PATTERNS, CHANCE)
 
 
 @pytest.fixture
@@ -22,7 +24,7 @@ def table():
 
 
 def check(table, inclusion, distances, relevances):
-    prior = brute.rbf_prior(PATTERNS, np.maximum(distances, 1e-3), relevances, 0.5)
+    prior = brute.rbf_prior(PATTERNS, np.maximum(distances, 1e-3), relevances, CHANCE)
     assert_enumerated(fit_mem(table, inclusion=inclusion), table, "gaussian", PATTERNS, prior)
 
 
@@ -90,7 +92,7 @@ def test_the_threshold_drops_weak_features_and_the_fit_says_when_none_is_left(ta
     only_b = brute.characteristic_terms(table, means["y"], ["b"])
     check(table.assign(same=2.0), RBF(["a", "b", "same"], threshold=(strong + weak) / 2), *only_b)
     fit = fit_mem(table, inclusion=RBF(["a", "b"], threshold=strong + 1e-6))
-    assert_enumerated(fit, table, "gaussian", PATTERNS, np.full(64, 1 / 64))
+    assert_enumerated(fit, table, "gaussian", PATTERNS, FLAT)
     assert "flat inclusion prior" in repr(bz.summary(fit))
 
 
@@ -111,7 +113,7 @@ def test_distances_that_span_twenty_orders_of_magnitude(table):
 
     fit = fit_mem(table, inclusion=Far("a", threshold=0, min_distance=0))
     assert_enumerated(
-        fit, table, "gaussian", PATTERNS, brute.rbf_prior(PATTERNS, [distances], [1], 0.5)
+        fit, table, "gaussian", PATTERNS, brute.rbf_prior(PATTERNS, [distances], [1], CHANCE)
     )
 
 
@@ -154,7 +156,9 @@ def test_overriding_log_weights_switches_to_enumeration(table, base):
     prior = np.exp(PATTERNS[:, 1]) * (1 - PATTERNS[:, 0] * PATTERNS[:, 2])
     if base is RBF:
         terms = brute.characteristic_terms(table, brute.estimates(table, "gaussian"), ["b"])
-        prior *= brute.rbf_prior(PATTERNS, *terms, 0.5)
+        prior *= brute.rbf_prior(PATTERNS, *terms, CHANCE)
+    elif base is Exchangeable:
+        prior *= FLAT
     inclusion = NotBoth(characteristics="b")
     fit = fit_mem(table, inclusion=inclusion)
     weights = assert_enumerated(fit, table, "gaussian", PATTERNS, prior / prior.sum())

@@ -35,18 +35,17 @@ def test_selection_is_a_mem_of_the_chosen_rows(family, preset, select, reinforce
     groups = by_hand(table, family, preset, isinstance(select, ClusteredSources))
     unit = {0: 0} | {member: n for n, group in enumerate(groups, 1) for member in group}
     pooled = table.assign(source=table["source"].map(unit)).dropna()
-    patterns, prior, inclusion = brute.all_patterns(4), np.full(16, 1 / 16), None
+    patterns, chance = brute.all_patterns(4), brute.default_probability(4, preset)
+    prior, inclusion = brute.independent_prior(patterns, chance), None
     if reinforced:
         far, relevances = brute.characteristic_terms(
             table, brute.estimates(table, family), ["a", "b"]
         )
         far = [[distances[group - 1].mean() for group in groups] for distances in far]
-        prior = brute.rbf_prior(patterns, far, relevances, 0.5)
+        prior = brute.rbf_prior(patterns, far, relevances, chance)
         inclusion = RBF(["a", "b"], threshold=0)
-    priors = {}
-    if family == "poisson":  # enumeration scales its prior to the rows that it is given
-        priors = {"theta": bz.priors.Gamma(0.5, 0.5 * pooled["size"].sum() / pooled["y"].sum())}
-    fit = fit_mem(table, family, select=select, inclusion=inclusion, preset=preset, priors=priors)
+    pooled.attrs["highest rate"] = brute.estimates(table, "poisson").max()
+    fit = fit_mem(table, family, select=select, inclusion=inclusion, preset=preset)
     mean, sd, weights = brute.posterior(pooled, family, patterns, prior, bool(preset))
     np.testing.assert_allclose(bz.summary(fit).iloc[0, :2], [mean, sd], rtol=1e-6)
     expected = np.r_[0, weights @ patterns][[unit.get(h, 0) for h in range(1, 19)]]
@@ -78,7 +77,8 @@ def test_the_cap_tempers_the_prior_just_enough(family, preset):
     assert free / 3 * (1 - 1e-6) < bz.estimands.esss(fit) <= free / 3
     terms = brute.characteristic_terms(table, brute.estimates(table, family), ["a"])
     factor = np.exp(float(fit["borrowing"]["tempering"]))
-    prior = brute.rbf_prior(patterns, *terms, 0.5) * factor ** patterns.sum(axis=1)
+    prior = brute.rbf_prior(patterns, *terms, brute.default_probability(6, preset))
+    prior *= factor ** patterns.sum(axis=1)
     weights = assert_enumerated(fit, table, family, patterns, prior / prior.sum(), bool(preset))
     assert bz.estimands.top_models(fit)["posterior"][0] == pytest.approx(weights.max(), abs=1e-6)
 

@@ -46,7 +46,9 @@ LABELS = np.array(list("bca") + list("abc") * 19)
 def test_it_finds_tight_clusters_and_the_characteristic_that_tells_them(x):
     means = np.array([0, 2.5, -2])[GROUP]
     data = table(means, 20, x=x, noise=NOISE[1])
-    fit = sample(data)
+    assert error_ratio(sample(data), data, means) < 0.3
+    # The wrong labels could also be outliers from a regression on the labels.
+    fit = sample(data, outlier_probability=0) if x is LABELS else sample(data)
     assert error_ratio(fit, data, means) < 0.2
     assert structure_probabilities(fit)["tight clusters"] > 0.7
     assert structure_probabilities(fit).sum() == pytest.approx(1)
@@ -80,9 +82,21 @@ def test_clusters_in_a_characteristic_are_not_forced_on_the_means():
     assert ((summary["lower"] < means) & (means < summary["upper"])).mean() > 0.85
 
 
+def test_a_lone_source_a_few_standard_errors_from_a_crowd_is_let_go():
+    data = table(np.zeros(12))
+    data["y"] += 3.6 / np.sqrt(10) * (data["source"] == 0) - data.groupby("source")["y"].transform(
+        "mean"
+    )
+    fit = sample(data)
+    own, row = bz.estimands.without_borrowing(fit).iloc[0], bz.summary(fit).iloc[0]
+    assert own["lower"] < row["mean"] < own["estimate"] < row["upper"]
+    assert fit["posterior"]["outlier"].mean(["chain", "draw"]).argmax("source") == 0
+    assert bz.summary(sample(data, outlier_probability=0))["mean"].iloc[0] < own["lower"]
+
+
 def test_an_outlier_keeps_its_own_mean_and_a_noisy_source_its_own_sd():
     first = np.arange(30) == 0
-    summary = bz.summary(sample(table(3.0 * first)))
+    summary = bz.summary(sample(table(3.0 * first), outlier_probability=0))
     assert summary["mean"].iloc[0] > 2.4 > 0.3 > summary["mean"].iloc[1:].abs().max()
     sigma = sample(table(NOISE[0, :30], 60, 1 + 3 * first))["posterior"]["sigma"]
     assert sigma[..., 0].mean() > 3 > 1.3 > sigma[..., 1].mean()

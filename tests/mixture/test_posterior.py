@@ -27,6 +27,7 @@ def quantities(draws):
         **{name: draws[name] for name in ["clustered", "regressed", "continuous"]},
         **{name: draws[name] for name in ["centre", "separation", "spread", "variance_df"]},
         **{f"theta {h}": theta[..., h] for h in range(4)},
+        "outlier": draws["outlier"][..., 3],
         "square": theta[..., 0] ** 2,
         "contrast": (theta[..., 2] - theta[..., 3]) ** 2,
         "log sigma": np.log(draws["sigma"][..., 2]),
@@ -154,11 +155,13 @@ def test_the_graph_has_the_generative_density():
         "included": ([0, 1], np.log([0.7, 0.3])),
         "slope": (slope, stats.norm.logpdf(slope, 0, 0.5)),
         "spread": (0.4, stats.halfnorm.logpdf(0.4, 0, 0.6)),
+        "outlier": ([0, 1, 0, 0], np.log([0.8, 0.2, 0.8, 0.8])),
         "deviation": (deviation, stats.t.logpdf(deviation, 4)),
         "df_index": (1, np.log(1 / 3)),
         "relative_variance": (variance, stats.invgamma.logpdf(variance, 4, scale=3)),
     }
-    theta = 0.9 + 1.3 * offset[member] + (slope[1:][KIND[:4]] - slope[1:].mean()) + 0.4 * deviation
+    theta = 0.9 + 1.3 * offset[member] + (slope[1:][KIND[:4]] - slope[1:].mean())
+    theta += np.hypot(0.4, [0, 1.2, 0, 0]) * deviation
     expected = sum(np.sum(log) for _, log in parts.values())
     expected += stats.norm.logpdf(X[:4], typical[member, 0] * np.sqrt(0.7), np.sqrt(0.3)).sum()
     expected += np.log(chances[member, KIND[:4]]).sum()
@@ -176,7 +179,7 @@ def test_the_log_likelihood_is_each_rows_normal_density(fit):
 
 def test_borrowing_is_the_weight_on_a_shared_cluster(fit, prior):
     together = (prior["membership"][:, 2] == prior["membership"][:, 3]) | (prior["clustered"] == 0)
-    tau = np.where(prior["continuous"], prior["spread"], generative.TIGHT_SPREAD)
+    tau = prior["tau"][:, 2]
     noise = prior["sigma"][:, 2] ** 2 / 2
     weight = noise / (noise + (4 * tau**2 + prior["deviation"][:, 2] ** 2) / 5)
     pair = bz.estimands.borrowing(fit).loc[(2, 3)]

@@ -60,13 +60,17 @@ class Evidence:
     def take(self, sources: np.ndarray) -> "Evidence":
         return Evidence(self.family.take(sources), self.log_marginals[sources], self.prior)
 
+    def log_prior(self, u: np.ndarray) -> np.ndarray:
+        return self.prior.in_u(self.family, u) if self.prior else self.family.log_prior(u)
+
+    def peaks(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.prior.peaks(self.family) if self.prior else self.family.peaks()
+
     def log_base(self, u: np.ndarray) -> np.ndarray:
         """The prior times the primary's likelihood, in u."""
-        family, points = self.family, u.ravel()
-        own = family.log_likelihood(points, points, slice(1)).reshape(u.shape)
-        if self.prior is None:
-            return own + family.log_prior(u)
-        return own + self.prior.in_u(family, u)
+        points = u.ravel()
+        own = self.family.log_likelihood(points, points, slice(1)).reshape(u.shape)
+        return own + self.log_prior(u)
 
     def ratios(self, lower: np.ndarray, upper: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Blocks of intervals, with each supplement's greatest log-likelihood over its marginal."""
@@ -81,8 +85,7 @@ class Evidence:
         def log_factor(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
             return np.concatenate([combine(ratios) for _, ratios in self.ratios(lower, upper)])
 
-        peaks = self.prior.peaks(self.family) if self.prior else self.family.peaks()
-        return integrate(self.log_base, *peaks, self.family.value, log_factor)
+        return integrate(self.log_base, *self.peaks(), self.family.value, log_factor)
 
     def pairwise_inclusion(self) -> np.ndarray:
         """Each supplement's inclusion probability in a MEM of it and the primary alone."""

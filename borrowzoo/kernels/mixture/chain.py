@@ -8,7 +8,7 @@ from ..densities import UNIFORM, log_densities
 from ..jit import kernel
 from .membership import redraw_pair, redraw_partition, update_clusters
 from .shares import update_shares
-from .state import SCALARS, STRUCTURES, Priors, Sources, State, spread_of, switches
+from .state import SCALARS, STRUCTURES, Priors, Sources, State, spread_of, squared_scale, switches
 from .structure import update_structure
 
 
@@ -46,6 +46,7 @@ def _blank(sources: Sources, priors: Priors) -> State:
         theta=sources.mean.copy(),
         variance=np.full(count, priors.typical_variance),
         tail=np.ones(count),
+        outlier=np.zeros(count, bool),
         cluster=np.zeros(count, np.int8),
         offset=np.zeros(priors.clusters),
         share=np.zeros(characteristics),
@@ -91,7 +92,7 @@ def advance(
         trace.scalars[draw, 0] = state.scalars[0]
         for h in range(len(state.theta)):
             trace.theta[draw, h], trace.variance[draw, h] = state.theta[h], state.variance[h]
-            trace.cluster[draw, h] = state.cluster[h]
+            trace.cluster[draw, h], trace.outlier[draw, h] = state.cluster[h], state.outlier[h]
         for j in range(len(state.share)):
             trace.share[draw, j], trace.included[draw, j] = state.share[j], state.included[j]
         for k in range(len(state.offset)):
@@ -102,18 +103,24 @@ def advance(
 
 @kernel
 def _update_means(sources: Sources, priors: Priors, state: State, rng: np.random.Generator) -> None:
-    now, df = state.scalars[0], priors.tail_df
+    now, df, chance = state.scalars[0], priors.tail_df, priors.outlier_probability
     spread = spread_of(priors, now.spread, switches(now.structure)[2])
     for h, k in enumerate(state.cluster):
         expected = now.centre + state.offset[k]
         for term in range(len(state.beta)):
             expected += sources.design[h, term] * state.beta[term]
-        noise, between = state.variance[h] / sources.rows[h], spread**2 * state.tail[h]
-        own_weight = between / (between + noise)
-        deviation = own_weight * (sources.mean[h] - expected)
+        noise, residual = state.variance[h] / sources.rows[h], sources.mean[h] - expected
+        # Whether the source is an outlier, with its mean summed out.
+        usual = noise + squared_scale(priors, spread, False) * state.tail[h]
+        wide = noise + squared_scale(priors, spread, True) * state.tail[h]
+        fit = math.sqrt(wide / usual) * math.exp(residual**2 * (1 / wide - 1 / usual) / 2)
+        state.outlier[h] = rng.random() * (chance + (1 - chance) * fit) < chance
+        scale = squared_scale(priors, spread, state.outlier[h])
+        own_weight = scale * state.tail[h] / (scale * state.tail[h] + noise)
+        deviation = own_weight * residual
         deviation += math.sqrt(own_weight * noise) * rng.standard_normal()
         state.theta[h] = expected + deviation
-        state.tail[h] = (df + (deviation / spread) ** 2) / 2 / rng.standard_gamma((df + 1) / 2)
+        state.tail[h] = (df + deviation**2 / scale) / 2 / rng.standard_gamma((df + 1) / 2)
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from ..choice import choose_by_logs
 from ..jit import kernel
 from .placement import DRAW, GIBBS, RETRACE, Setting, log_fit, place
-from .state import Priors, Sources, State, spread_of, switches
+from .state import Priors, Sources, State, spread_of, squared_scale, switches
 from .structure import log_evidence_of
 
 
@@ -99,7 +99,8 @@ def _setting(
     now, (clustered, _, continuous) = state.scalars[0], switches(structure)
     spread, noise = spread_of(priors, now.spread, continuous), np.empty(len(residual))
     for h in range(len(noise)):
-        noise[h] = state.variance[h] / sources.rows[h] + spread**2 * state.tail[h]
+        between = squared_scale(priors, spread, state.outlier[h]) * state.tail[h]
+        noise[h] = state.variance[h] / sources.rows[h] + between
     return Setting(residual, noise, clustered * now.separation**2, share)
 
 

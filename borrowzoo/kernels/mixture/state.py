@@ -5,7 +5,8 @@ Source h in cluster z has the mean
     theta = centre + clustered * separation * u[z] + regressed * x'beta + tau * e
 
 with u standard normal and e Student's t; tau is `spread` if `continuous`, or else `tight_spread`.
-The three switches are the binary digits of the *structure*.
+The three switches are the binary digits of the *structure*. Under any of them a source may be an
+outlier, whose tau^2 is larger by `outlier_spread`^2.
 """
 
 from typing import NamedTuple
@@ -58,6 +59,8 @@ class Priors(NamedTuple):
     separation: np.ndarray  # a row for `densities.log_density`
     spread: np.ndarray  # likewise
     tight_spread: float  # takes the place of the spread unless `continuous`
+    outlier_probability: float
+    outlier_spread: float
     tail_df: float  # of e
     clusters: int
     concentration: float  # of the symmetric Dirichlet weights, for each cluster
@@ -75,6 +78,7 @@ class State(NamedTuple):
     theta: np.ndarray
     variance: np.ndarray  # within each source
     tail: np.ndarray  # the variance of each e, whose mixing makes it a t
+    outlier: np.ndarray
     cluster: np.ndarray
     offset: np.ndarray  # clustered * separation * u
     share: np.ndarray  # by characteristic
@@ -92,3 +96,9 @@ def switches(structure: int) -> tuple[int, int, int]:
 def spread_of(priors: Priors, spread: float, continuous: int) -> float:
     """tau, the scale of the means about their cluster's line."""
     return spread if continuous else priors.tight_spread
+
+
+@kernel(inline="always")
+def squared_scale(priors: Priors, spread: float, outlier: bool) -> float:
+    """tau^2 for one source."""
+    return spread**2 + outlier * priors.outlier_spread**2

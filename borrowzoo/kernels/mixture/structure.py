@@ -12,7 +12,7 @@ import numpy as np
 from ..choice import choose_by_logs
 from ..densities import log_density
 from ..jit import kernel
-from .state import Priors, Sources, State, spread_of, switches
+from .state import Priors, Sources, State, spread_of, squared_scale, switches
 
 
 class Moments(NamedTuple):
@@ -31,7 +31,8 @@ def _moments(
     products, sums = np.zeros((columns, columns)), np.zeros((priors.clusters, columns))
     row, log_variance = np.ones(columns), 0.0
     for h, k in enumerate(cluster):
-        variance = state.variance[h] / sources.rows[h] + spread**2 * state.tail[h]
+        between = squared_scale(priors, spread, state.outlier[h]) * state.tail[h]
+        variance = state.variance[h] / sources.rows[h] + between
         log_variance += math.log(variance)
         precision = 1 / variance
         for i in range(columns - 2):

@@ -4,6 +4,8 @@ import numpy as np
 
 from ..jit import kernel
 
+_TINY = 1e-100
+
 
 def normal(
     mean: np.ndarray, sd: np.ndarray, source: np.ndarray, size: np.ndarray, rng: np.random.Generator
@@ -15,13 +17,34 @@ def normal(
 
 
 def binomial(
-    chance: np.ndarray, source: np.ndarray, size: np.ndarray, rng: np.random.Generator
+    chance: np.ndarray,
+    source: np.ndarray,
+    size: np.ndarray,
+    rng: np.random.Generator,
+    dispersion: float = 1.0,
 ) -> np.ndarray:
-    """Successes in `size` trials."""
+    """Successes in `size` trials, with `dispersion` times the variance as far as they allow."""
     chance = chance.take(source, axis=1)
     if (size == 1).all():  # where NumPy's binomial takes ten times as long
         return (rng.random(chance.shape) < chance).astype(int)
+    if dispersion > 1:
+        total = np.maximum((size - dispersion) / (dispersion - 1), 1e-3)
+        chance = rng.beta(total * chance + _TINY, total * (1 - chance) + _TINY)
     return rng.binomial(size.astype(int), chance)
+
+
+def poisson(
+    rate: np.ndarray,
+    source: np.ndarray,
+    size: np.ndarray,
+    rng: np.random.Generator,
+    dispersion: float,
+) -> np.ndarray:
+    """Events in `size` person-time, whose variance is `dispersion` times their mean."""
+    mean = rate.take(source, axis=1) * size
+    if dispersion > 1:
+        mean = rng.gamma(mean / (dispersion - 1), dispersion - 1)
+    return rng.poisson(mean)
 
 
 @kernel

@@ -48,13 +48,14 @@ class BasketMEM(Factory):
         The column of patients. A basket may have none.
     source : str
         The column of baskets. A basket's rows are added up.
-    exchangeable : float or DataFrame
+    exchangeable : float or DataFrame, optional
         The prior probability that a pair is exchangeable, or a symmetric frame of them with the
         baskets as index and columns. A pair with 0 never pools, and one with 1 always does.
+        The default is 0.4 / J for J baskets with patients, and less if they typically have over 20.
     priors : {"theta": Beta}, optional
         The prior of a response rate; `Beta(0.5, 0.5)` by default.
     preset : {None, "published"}
-        The defaults are the published ones, so this is only recorded.
+        "published" gives each pair a default probability of 1/2.
     missing : {"raise", "drop"}
     """
 
@@ -67,7 +68,7 @@ class BasketMEM(Factory):
         trials: Any = None,
         source: Any = None,
         *,
-        exchangeable: float | pd.DataFrame = 0.5,
+        exchangeable: float | pd.DataFrame | None = None,
         priors: Mapping[str, Prior] | None = None,
         preset: str | None = None,
         missing: str = "raise",
@@ -86,6 +87,10 @@ class BasketMEM(Factory):
                 f"{len(labels.levels):,}. MEM and PartialPooling take more."
             )
         rows = Rows(table.rows, labels.codes, *successes_and_trials(table, outcome, trials))
+        if one_of("preset", preset, [None, "published"]) and exchangeable is None:
+            exchangeable = 0.5
+        elif exchangeable is None:
+            exchangeable = _default_probability(np.bincount(labels.codes, rows.size))
         self._trial = Trial(
             successes=np.bincount(labels.codes, rows.values),
             failures=np.bincount(labels.codes, rows.size - rows.values),
@@ -100,7 +105,7 @@ class BasketMEM(Factory):
             "trials": trials,
             "source": source,
             "exchangeable": "by pair" if hasattr(exchangeable, "columns") else float(exchangeable),
-            "preset": one_of("preset", preset, [None, "published"]) or "default",
+            "preset": preset or "default",
         }
 
     def build(self) -> pm.Model:
@@ -162,11 +167,22 @@ class BasketMEM(Factory):
     def state(self) -> dict[str, Any]:
         empty = self._labels[self._trial.successes + self._trial.failures == 0]
         columns = {name: self._settings[name] for name in ("outcome", "trials")}
+        columns["prior"] = [self._trial.alpha, self._trial.beta]
         sources = {
             "source": self._settings["source"],
             "labels": labels_digest(np.array(self._labels)),
         }
         return {"basket": columns, **sources, "empty": empty}
+
+
+def _default_probability(patients: np.ndarray) -> float:
+    """Low enough that a crowd of baskets cannot carry one that differs.
+
+    Every other basket is a chance to pool, and the Bayes factor of a pair that agrees grows in
+    proportion to their patients, since the pseudo-likelihood counts it twice.
+    """
+    patients = patients[patients > 0] if patients.any() else np.ones(2)
+    return 0.4 / len(patients) * min(1, 20 / float(np.median(patients)))
 
 
 def _pair_probabilities(exchangeable: Any, labels: list[Label]) -> np.ndarray:

@@ -1,13 +1,20 @@
 """Reads a BasketMEM fit."""
 
+import re
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.special import betainc
 
 from ...estimands.basket import rate_mixtures, source_clusters
 from ...estimands.sources import require_all_sources
+from ...kernels.mem.families import Binomial
 from ...kernels.sources import noise
 from ...reader import Finding
+from ...record import array
 from ...summaries import INTERVAL
 from ...tables.labels import listed
 from ..sources.reader import SourceReader
@@ -21,6 +28,18 @@ PSEUDO_LIKELIHOOD = (
 class BasketReader(SourceReader):
     """Gives an exact fit's summary from its mixtures of Betas."""
 
+    @cached_property
+    def family(self) -> Binomial:
+        source = array(self.fit, "constant_data", "row_source")
+        successes = np.bincount(source, array(self.fit, "observed_data", "outcome"))
+        size = np.bincount(source, array(self.fit, "constant_data", "row_size"))
+        return Binomial(size, successes / np.maximum(size, 1), *self.state["basket"]["prior"])
+
+    @classmethod
+    def migrate(cls, fit: xr.DataTree, record: dict[str, Any]) -> None:
+        shapes = re.findall(r"\d[\d.]*(?:e[+-]?\d+)?", record["description"]["prior of theta"])
+        record["state"]["basket"]["prior"] = list(map(float, shapes))
+
     def summary(self) -> pd.DataFrame:
         if not self.is_exact:
             return super().summary()
@@ -30,11 +49,11 @@ class BasketReader(SourceReader):
     def notes(self) -> list[str]:
         clusters = source_clusters(self.fit)
         members = (", ".join(map(str, group.index)) for _, group in clusters.groupby(clusters))
-        return [f"Clusters: {' | '.join(members)}", PSEUDO_LIKELIHOOD]
+        return [f"Clusters: {' | '.join(members)}", *super().notes(), PSEUDO_LIKELIHOOD]
 
     def findings(self) -> list[Finding]:
         advice = "Check a design's error rates by simulation, with bz.study."
-        findings = [Finding(PSEUDO_LIKELIHOOD, advice, is_problem=False)]
+        findings = [*super().findings(), Finding(PSEUDO_LIKELIHOOD, advice, is_problem=False)]
         if empty := self.state["empty"]:
             what = (
                 f"Basket {listed(empty)} has no patients. Its rate, pairs and cluster come from "

@@ -14,6 +14,7 @@ from ...tables import Labels, Table
 from ...tables.labels import listed
 from ...tables.sources import read_characteristics
 from ..sources.rows import Rows, row_sizes, source_statistics, successes_and_trials, usual_variance
+from .dispersion import dispersion
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def gaussian_summaries(
 
 
 def binomial_rows(
-    table: Table, outcome: Any, trials: Any, sources: Labels, prior: Prior | None
+    table: Table, outcome: Any, trials: Any, sources: Labels, prior: Prior | None, published: bool
 ) -> Outcomes:
     successes, size = successes_and_trials(table, outcome, trials)
     totals, sizes = np.bincount(sources.codes, successes), np.bincount(sources.codes, size)
@@ -98,18 +99,36 @@ def binomial_rows(
     mean = np.full(len(sizes), totals.sum() / max(sizes.sum(), 1))
     np.divide(totals, sizes, out=mean, where=sizes > 0)
     beta = conjugate(prior, Beta) or Beta(0.5, 0.5)
-    return Outcomes(Binomial(sizes, mean, beta.alpha, beta.beta), successes, size)
+    factor = 1.0 if published else dispersion(successes, size, sources.codes, binomial=True)
+    family = Binomial(sizes, mean, beta.alpha, beta.beta, dispersion=factor)
+    return Outcomes(family, successes, size, _dispersion_notes(factor, "binomial"))
 
 
 def poisson_rows(
-    table: Table, outcome: Any, person_time: Any, sources: Labels, prior: Prior | None
+    table: Table,
+    outcome: Any,
+    person_time: Any,
+    sources: Labels,
+    prior: Prior | None,
+    published: bool,
 ) -> Outcomes:
     events, size = table.counts(outcome), row_sizes(table, "poisson", person_time)
     totals, sizes = np.bincount(sources.codes, events), np.bincount(sources.codes, size)
-    pooled_rate = max(events.sum(), 0.5) / size.sum()
-    gamma = conjugate(prior, Gamma) or Gamma(0.5, 0.5 / pooled_rate)
+    # The prior's exponential tail would hold back any rate far above its mean.
+    rate = max((totals / sizes).max(), 0.5 / size.sum())
+    gamma = conjugate(prior, Gamma) or Gamma(0.5, 0.5 / rate)
     rows = np.bincount(sources.codes).astype(float)
-    return Outcomes(Poisson(sizes, totals / sizes, rows, gamma.alpha, gamma.beta), events, size)
+    factor = 1.0 if published else dispersion(events, size, sources.codes, binomial=False)
+    family = Poisson(sizes, totals / sizes, rows, gamma.alpha, gamma.beta, dispersion=factor)
+    return Outcomes(family, events, size, _dispersion_notes(factor, "Poisson"))
+
+
+def _dispersion_notes(factor: float, family: str) -> tuple[str, ...]:
+    note = (
+        f"A source's rows vary {factor:.3g} times as much as {family} counts would, so they are "
+        "given that much less weight."
+    )
+    return (note,) if factor > 1 else ()
 
 
 def _gaussian(
@@ -133,7 +152,8 @@ def _gaussian(
     # One source in other units would set every prior's scale, though none borrows from it.
     usual = usual_variance(variance[weights > 0])
     wild = variance > 100 * max(usual, 0 if primary is None else variance[primary])
-    weights, notes = np.where(wild, 0, weights), []
+    # Nor do constant sources count: at the floor of a scale they have missed its rare high values.
+    weights, notes = np.where(wild | (variance == 0), 0, weights), []
     if wild.any() and not published:
         names = listed([sources.levels[h] for h in np.flatnonzero(wild)])
         notes.append(

@@ -22,7 +22,7 @@ from ...tables import Table, find_level
 from ...tables.sources import characteristic_columns
 from . import checks, results
 from . import data as read
-from .problem import pose
+from .problem import pose, with_urn
 from .reader import MEMReader
 from .theta_prior import ThetaPrior
 
@@ -67,11 +67,16 @@ class MEM(Factory):
         lowered by one factor, as far as that takes.
     known_sd : float, optional
         The SD of a Gaussian outcome within every source, if it is not to be estimated.
+    urn : bool, optional
+        Whether a supplement that does not share `theta` may resemble the other supplements, which
+        keeps a crowd of them from outvoting the primary. False gives each only the prior of
+        `theta`. The default is True, except under `preset="published"`.
     priors : {"theta": Prior}, optional
         The prior of `theta`, and of the own parameter of a source that is not exchangeable.
     preset : {None, "published"}
         "published" plugs in each source's variance, takes a flat prior of height 1 in the outcome's
-        units, and an inclusion probability of 1/2 for any number of sources.
+        units and an inclusion probability of 1/2 for any number of sources, and has no urn and no
+        allowance for overdispersed counts.
     missing : {"raise", "drop"}
     """
 
@@ -91,6 +96,7 @@ class MEM(Factory):
         select: Selection | None = None,
         max_esss: float | None = None,
         known_sd: float | None = None,
+        urn: bool | None = None,
         priors: Mapping[str, Prior] | None = None,
         preset: str | None = None,
         missing: str = "raise",
@@ -98,6 +104,7 @@ class MEM(Factory):
         inclusion = Exchangeable() if inclusion is None else inclusion
         checks.check_arguments(family, trials, person_time, known_sd, inclusion, select)
         published = one_of("preset", preset, [None, "published"]) is not None
+        urn = not published if urn is None else one_of("urn", urn, [True, False])
         prior = checked_priors(priors, ["theta"]).get("theta")
         summaries = list(vars(outcome).values()) if isinstance(outcome, _Summaries) else []
         auxiliary = [*characteristic_columns(inclusion.characteristics), *inclusion.parameters]
@@ -118,9 +125,9 @@ class MEM(Factory):
                 table, outcome, labels, known_sd, published, self._primary
             )
         elif family == "binomial":
-            outcomes = read.binomial_rows(table, outcome, trials, labels, prior)
+            outcomes = read.binomial_rows(table, outcome, trials, labels, prior, published)
         else:
-            outcomes = read.poisson_rows(table, outcome, person_time, labels, prior)
+            outcomes = read.poisson_rows(table, outcome, person_time, labels, prior, published)
 
         self._family = outcomes.family
         self._prior = ThetaPrior.of(prior, outcomes.family)
@@ -133,6 +140,8 @@ class MEM(Factory):
             pose(one, everyone, sources, inclusion, select, published)
             for one in (range(len(self._labels)) if self._primary is None else [self._primary])
         ]
+        if urn:
+            self._problems = with_urn(self._problems, everyone, select is not None)
         self._rows = read.rows_of_interest(table, labels, outcomes, self._primary)
         posed = (note for problem in self._problems for note in problem.notes)
         self._notes = list(dict.fromkeys([*outcomes.notes, *posed]))[:5]
@@ -143,6 +152,7 @@ class MEM(Factory):
             "size": person_time if trials is None else trials,
             "inclusion": repr(inclusion),
             "select": select and repr(select),
+            "urn": urn,
             "preset": preset or "default",
         }
 
@@ -222,6 +232,7 @@ class MEM(Factory):
             "prior of theta": self._prior.description,
             "inclusion": settings["inclusion"],
             "select": settings["select"],
+            "urn": settings["urn"],
             "max_esss": self._max_esss,
             "preset": settings["preset"],
         }

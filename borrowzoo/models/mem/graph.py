@@ -60,10 +60,14 @@ def _refuse_to_draw(*arguments: Any, **options: Any) -> None:
 def observe(family: Family, theta: Any, values: np.ndarray, size: np.ndarray) -> None:
     """The primary's rows."""
     rows = {"observed": values, "dims": "row"}
-    if isinstance(family, Binomial):
-        pm.Binomial("outcome", size, theta, **rows)
-    elif not isinstance(family, Gaussian):
-        pm.Poisson("outcome", size * theta, **rows)
+    if not isinstance(family, Gaussian):
+        counts = (
+            pm.Binomial("outcome", size, theta, **rows)
+            if isinstance(family, Binomial)
+            else pm.Poisson("outcome", size * theta, **rows)
+        )
+        if family.dispersion > 1:
+            pm.Potential("dispersion", (1 / family.dispersion - 1) * pm.logp(counts, values).sum())
     elif family.variances != "shrunk":
         pm.Normal("outcome", theta, np.sqrt(family.variance[0] / size), **rows)
     else:
@@ -99,7 +103,7 @@ def log_likelihoods(evidence: Evidence, theta: Any) -> Any:
         logs += (family.size - count) * (pt.log1p(-theta) - special.log_expit(-centre))
     else:
         logs -= family.size * (theta - at_centre)
-    return logs - evidence.log_marginals
+    return logs / family.dispersion - evidence.log_marginals
 
 
 def log_pattern_sum(patterns: PatternPrior, ratios: Any, supplements: int) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...kernels.mem.patterns import PatternPrior
 from ...kernels.mem.posterior import Evidence, Posterior
+from ...kernels.mem.urn import default_probability, urn_log_marginals
 from ...priors.mem import ModelWeights, Selection, Sources
 
 
@@ -46,9 +47,22 @@ def pose(
         unit = _selected(evidence, select)
         kept = np.flatnonzero(unit >= 0)
         evidence = Evidence.of(evidence.family.take(kept).merge(unit[kept]), evidence.prior)
-    seen = _reordered(sources, order, 0.5 if published else 5 / max(int(unit.max()), 10))
+    seen = _reordered(sources, order, 0.5 if published else default_probability(int(unit.max())))
     patterns = inclusion.pattern_prior(seen, np.maximum(unit[1:] - 1, -1))
     return Problem(primary, unit[np.argsort(order)], evidence, patterns, inclusion.notes(seen))
+
+
+def with_urn(problems: list[Problem], everyone: Evidence, selected: bool) -> list[Problem]:
+    """These problems under the urn. Unless their supplements were `selected`, they share one."""
+    if selected:
+        logs = [urn_log_marginals(problem.evidence, np.array([0]))[0] for problem in problems]
+    else:
+        shared = urn_log_marginals(everyone, np.array([problem.primary for problem in problems]))
+        logs = [row[np.argsort(problem.unit)] for row, problem in zip(shared, problems)]
+    return [
+        replace(problem, evidence=replace(problem.evidence, log_marginals=row))
+        for row, problem in zip(logs, problems)
+    ]
 
 
 def _selected(evidence: Evidence, select: Selection) -> np.ndarray:

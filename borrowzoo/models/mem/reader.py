@@ -40,6 +40,10 @@ class MEMReader(SourceReader):
     def each_in_turn(self) -> bool:
         return self.state["primary_label"] is None
 
+    @property
+    def estimated(self) -> np.ndarray:
+        return super().estimated if self.primary is None else np.array([self.primary])
+
     def summary(self) -> pd.DataFrame:
         if not self.is_exact:
             return super().summary()
@@ -52,13 +56,15 @@ class MEMReader(SourceReader):
 
     def notes(self) -> list[str]:
         notes = [f"MEM, preset {self.state['mem']['preset']}", *self.state["notes"]]
+        notes += super().notes()
         if self.each_in_turn:
             return [*notes, MARGINAL]
         size = array(self.fit, "borrowing", "esss")
         return [*notes, f"Effective supplemental sample size: {size:,.1f}"]
 
     def findings(self) -> list[Finding]:
-        findings = [Finding(note, is_problem=False) for note in self.state["notes"]]
+        findings = super().findings()
+        findings += [Finding(note, is_problem=False) for note in self.state["notes"]]
         if self.state["mem"]["select"]:
             what = (
                 f"The selection {self.state['mem']['select']} chose supplements for agreeing with "
@@ -113,8 +119,8 @@ class MEMReader(SourceReader):
                 sigma = family.draw_sigma(wanted, thetas, rng)
                 return noise.normal(thetas, sigma, column, size, rng)
             if isinstance(family, Binomial):
-                return noise.binomial(thetas, column, size, rng)
-            return rng.poisson(thetas.take(column, axis=1) * size)
+                return noise.binomial(thetas, column, size, rng, family.dispersion)
+            return noise.poisson(thetas, column, size, rng, family.dispersion)
 
         return self.by_draws(predict, max(len(source), len(family.size)), rng)
 

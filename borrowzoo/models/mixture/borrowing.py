@@ -61,7 +61,8 @@ def _cluster_weight(
     if design.size:
         deviation -= draws["beta"] @ design.T
     tau = deviation_scale(draws, specification.tight_spread)
-    between = (TAIL_DF * tau[:, None] ** 2 + deviation**2) / (TAIL_DF + 1)
+    squared = tau[:, None] ** 2 + draws["outlier"] * specification.outlier_spread**2
+    between = (TAIL_DF * squared + deviation**2) / (TAIL_DF + 1)
     noise = draws["sigma"] ** 2 / count
     return noise / (noise + between)
 
@@ -71,8 +72,10 @@ def _prior(specification: Specification, count: np.ndarray) -> np.ndarray:
     sizes, size = np.unique(count, return_inverse=True)
     noise = specification.typical_sd**2 / sizes[:, None]
     spreads, chances = _prior_spreads(specification)
-    tight = noise[:, 0] / (noise[:, 0] + specification.tight_spread**2)
-    loose = noise / (noise + spreads**2) @ chances
+    totals = noise + np.r_[specification.tight_spread, spreads] ** 2
+    rare, further = specification.outlier_probability, specification.outlier_spread**2
+    weights = noise * ((1 - rare) / totals + rare / (totals + further))
+    tight, loose = weights[:, 0], weights[:, 1:] @ chances
     concentration, numbers = specification.concentration, np.arange(8)
     together = (concentration + 1) / (specification.clusters * concentration + 1)
     shares = np.exp(specification.log_structure) * np.where(numbers & CLUSTERED, together, 1)

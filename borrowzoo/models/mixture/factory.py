@@ -62,6 +62,10 @@ class SourceMixture(Factory):
     tight_spread : float, optional
         The scale of the deviations about a common mean and within tight clusters. The default is
         0.15 of a typical source's standard error.
+    outlier_probability : float
+        The prior probability that a source stands apart from its cluster and the regression.
+    outlier_spread : float, optional
+        The scale of such a source's further deviation. The default is 5 of those standard errors.
     known_sd : float, optional
         The outcome's SD within every source, if it is not to be estimated.
     typical_sd : float, optional
@@ -92,6 +96,8 @@ class SourceMixture(Factory):
         clusters: int = 6,
         concentration: float = 0.03,
         tight_spread: float | None = None,
+        outlier_probability: float = 0.1,
+        outlier_spread: float | None = None,
         known_sd: float | None = None,
         typical_sd: float | None = None,
         variance_df: float | Sequence[float] | None = None,
@@ -121,6 +127,8 @@ class SourceMixture(Factory):
             clusters=clusters,
             concentration=concentration,
             tight_spread=tight_spread,
+            outlier_probability=outlier_probability,
+            outlier_spread=outlier_spread,
             known_sd=known_sd,
             typical_sd=typical_sd,
             variance_df=variance_df,
@@ -203,6 +211,7 @@ class SourceMixture(Factory):
             "characteristics": ", ".join(self._coords["characteristic"]) or "none",
             "structures": ", ".join(f"{name} {weights[n]:.2g}" for name, n in STRUCTURES.items()),
             "clusters": f"up to {specification.clusters}",
+            "outlier probability": specification.outlier_probability,
             **{f"prior of {name}": repr(prior) for name, prior in specification.priors.items()},
             "preset": "default",
         }
@@ -217,6 +226,8 @@ class SourceMixture(Factory):
             "characteristics": [asdict(one) for one in self._characteristics],
             "concentration": specification.concentration,
             "tight_spread": specification.tight_spread,
+            "outlier_probability": specification.outlier_probability,
+            "outlier_spread": specification.outlier_spread,
             "typical_sd": specification.typical_sd,
             "pooled_df": self._pooled_df,
             "wild": [self._coords["source"][h] for h in np.flatnonzero(self._outcomes.wild)],

@@ -29,6 +29,8 @@ def build(
             expected += pt.dot(coded.design, _beta(coded, specification, structure))
         spread = priors["spread"].create("spread")
         tau = pt.switch(structure & CONTINUOUS, spread, specification.tight_spread)
+        outlier = pm.Bernoulli("outlier", specification.outlier_probability, dims="source")
+        tau = pt.sqrt(tau**2 + outlier * specification.outlier_spread**2)
         deviation = pm.StudentT("deviation", TAIL_DF, dims="source")
         theta = pm.Deterministic("theta", expected + tau * deviation, dims="source")
         sigma = pm.Deterministic("sigma", _sigma(specification, len(outcomes.count)), dims="source")

@@ -35,7 +35,9 @@ class NewSources:
         if "beta" in draws:
             theta += draws["beta"] @ self.new.design.T
         tau = deviation_scale(draws, self.state["tight_spread"])
-        return theta + tau[:, None] * rng.standard_t(TAIL_DF, theta.shape)
+        deviation = rng.standard_t(TAIL_DF, theta.shape)
+        outlier = rng.random(theta.shape) < self.state["outlier_probability"]
+        return theta + np.hypot(tau[:, None], outlier * self.state["outlier_spread"]) * deviation
 
     def draw_sigma(self, draws: dict[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
         """(draw, new source) draws of the SD within a source."""

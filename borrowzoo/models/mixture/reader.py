@@ -1,12 +1,15 @@
 """Reads a SourceMixture fit."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ...estimands.mixture import occupied_clusters, structure_probabilities
 from ...estimands.sources import has_all_sources, require_all_sources
+from ...kernels.mem.families import Gaussian
 from ...kernels.sources import noise
 from ...memory import require_memory
 from ...reader import Finding
@@ -14,6 +17,7 @@ from ...record import array
 from ...tables import Labels, Table
 from ...tables.labels import listed
 from ..sources.reader import SourceReader
+from ..sources.rows import source_statistics
 from .characteristics import Characteristic, Coded, code, encoding
 from .new_sources import NewSources
 
@@ -24,15 +28,30 @@ MARKED_SKEW = 0.05
 class MixtureReader(SourceReader):
     """Also predicts for sources that the fit has not seen."""
 
+    @cached_property
+    def family(self) -> Gaussian:
+        source = array(self.fit, "constant_data", "row_source")
+        count, mean, variance = source_statistics(
+            array(self.fit, "observed_data", "outcome"), source
+        )[:3]
+        sd = self.state["typical_sd"]
+        if "variance_df" in self.fit.children["posterior"]:
+            return Gaussian(count, mean, variance, "shrunk", sd, 1 / sd)
+        return Gaussian(count, mean, np.full(len(count), sd**2), "known", sd, 1 / sd)
+
+    @classmethod
+    def migrate(cls, fit: xr.DataTree, record: dict[str, Any]) -> None:
+        record["state"] |= {"outlier_probability": 0.0, "outlier_spread": 0.0}
+
     def notes(self) -> list[str]:
         if not has_all_sources(self.fit):  # which the count of clusters needs
             return []
         likely = structure_probabilities(self.fit).sort_values(ascending=False)
         shares = (f"{name} {share:.0%}" for name, share in likely.items() if share >= 0.05)
-        return [f"SourceMixture: {', '.join(shares)}"]
+        return [f"SourceMixture: {', '.join(shares)}", *super().notes()]
 
     def findings(self) -> list[Finding]:
-        findings = []
+        findings = super().findings()
         if (df := self.state["pooled_df"]) is not None and df < FEW_DF:
             what = f"The SD within sources rests on only {df} degrees of freedom."
             findings.append(Finding(what, "If you know it, pass known_sd or typical_sd."))

@@ -39,6 +39,8 @@ class Specification:
     clusters: int
     concentration: float
     tight_spread: float
+    outlier_probability: float
+    outlier_spread: float
     typical_sd: float
     variance_dfs: np.ndarray  # empty if the SD is known
 
@@ -52,6 +54,8 @@ class Specification:
         clusters: int,
         concentration: float,
         tight_spread: float | None,
+        outlier_probability: float,
+        outlier_spread: float | None,
         known_sd: float | None,
         typical_sd: float | None,
         variance_df: Any,
@@ -73,12 +77,16 @@ class Specification:
             raise ValueError(f"clusters must be at most {MAX_CLUSTERS}, not {clusters}.")
         if tight_spread is None:
             tight_spread = 0.15 * error
+        if outlier_spread is None:
+            outlier_spread = 5 * error
         return cls(
             priors=defaults | _checked(priors, list(defaults)),
             log_structure=_log_structure(structures, len(outcomes.count), skew),
             clusters=int(clusters),
             concentration=positive_number("concentration", concentration),
             tight_spread=positive_number("tight_spread", tight_spread),
+            outlier_probability=number_between("outlier_probability", outlier_probability, 0, 1),
+            outlier_spread=positive_number("outlier_spread", outlier_spread),
             typical_sd=sd,
             variance_dfs=dfs,
         )
@@ -96,6 +104,8 @@ class Specification:
             separation=separation,
             spread=spread,
             tight_spread=self.tight_spread,
+            outlier_probability=self.outlier_probability,
+            outlier_spread=self.outlier_spread,
             tail_df=TAIL_DF,
             clusters=self.clusters,
             concentration=self.concentration,
@@ -108,7 +118,7 @@ class Specification:
 
 
 def deviation_scale(draws: Mapping[str, np.ndarray], tight_spread: float) -> np.ndarray:
-    """tau in each draw."""
+    """tau in each draw, for a source that is no outlier."""
     return np.where(draws["structure"] & CONTINUOUS, draws["spread"], tight_spread)
 
 

@@ -5,12 +5,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import ndtr
 
+from ...estimands.sources import has_all_sources, require_all_sources
+from ...kernels.mem.conflict import conflict
+from ...kernels.mem.families import Family
 from ...reader import Finding, Reader
 from ...record import array
-from ...summaries import COLUMNS, row_names
+from ...summaries import COLUMNS, INTERVAL, row_names
 from ...tables import Table
+from ...tables.labels import listed
 from .rows import row_sizes
+
+_MOST_SHOWN = 12
+_CONFLICT = 0.01  # the two-sided chance that agreeing sources are said to disagree
+# Standard errors by which borrowing may move a source that disagrees: a primary, or one of many,
+# whose extremes are rightly shrunk.
+_PULL = (0.25, 1.0)
 
 
 class SourceReader(Reader):
@@ -26,6 +37,62 @@ class SourceReader(Reader):
 
     def headline(self) -> list[xr.DataArray]:
         return [self.theta]
+
+    @property
+    def family(self) -> Family:
+        """Each source's own data, in the order of the fit's labels."""
+        raise NotImplementedError
+
+    @property
+    def estimated(self) -> np.ndarray:
+        """The places of the sources that have a `theta`."""
+        return np.arange(self.theta.sizes["source"])
+
+    def without_borrowing(self) -> pd.DataFrame:
+        require_all_sources(self.fit, "without_borrowing")
+        own = self.family.take(self.estimated)
+        figures = [np.where(own.size > 0, own.mean, np.nan), *map(own.quantile_alone, INTERVAL)]
+        columns = ["estimate", "lower", "upper"]
+        return pd.DataFrame(np.column_stack(figures), row_names(self.theta), columns)
+
+    def notes(self) -> list[str]:
+        if not has_all_sources(self.fit):
+            return []
+        if len(self.estimated) > _MOST_SHOWN:
+            return ["bz.estimands.without_borrowing(fit) gives each source's own estimate."]
+        rows = self.without_borrowing().dropna().itertuples()
+        shown = (f"{name} {own:.4g} ({lower:.4g}, {upper:.4g})" for name, own, lower, upper in rows)
+        return [f"Without borrowing: {'; '.join(shown)}"]
+
+    def findings(self) -> list[Finding]:
+        """Sources in conflict with the others. Bonferroni's bound allows for their number."""
+        if not has_all_sources(self.fit) or (self.family.size > 0).sum() < 2:
+            return []
+        family, estimated = self.family, self.estimated
+        (centre, width), informed = family.peaks(), family.size > 0
+        apart = np.zeros(len(centre))
+        apart[informed] = conflict(centre[informed], width[informed])
+        disagrees = ndtr(-np.abs(apart[estimated])) < _CONFLICT / 2 / len(estimated)
+        own, mean = family.take(estimated), self.table["mean"].to_numpy()
+        moved = np.abs(own.point(mean) - own.point(own.quantile_alone(0.5))) / width[estimated]
+        tail = INTERVAL[0] / len(estimated)
+        outside = (mean < own.quantile_alone(tail)) | (mean > own.quantile_alone(1 - tail))
+        pulled = informed[estimated] & (moved > _PULL[len(estimated) > 1]) & (disagrees | outside)
+        labels, findings = array(self.fit, "borrowing", "source")[estimated], []
+        if pulled.any():
+            what = (
+                f"Source {listed(labels[pulled].tolist())} is in conflict with what it borrows, "
+                f"which moves its estimate by up to {moved[pulled].max():.1f} standard errors."
+            )
+            advice = "Look for the cause, and report bz.estimands.without_borrowing(fit) too."
+            findings.append(Finding(what, advice))
+        if (apart := disagrees & ~pulled).any():
+            what = (
+                f"Source {listed(labels[apart].tolist())} is in conflict with the other sources, "
+                "and keeps close to its own estimate."
+            )
+            findings.append(Finding(what, is_problem=False))
+        return findings
 
     def convergence(self) -> list[Finding]:
         return [] if self.is_exact else super().convergence()

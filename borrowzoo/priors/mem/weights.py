@@ -117,7 +117,7 @@ class Exchangeable(ModelWeights):
     Parameters
     ----------
     probability : float or mapping of source to float, optional
-        The prior probability of that. The default is min(1/2, 5/H) for H supplements, or 1/2 under
+        The prior probability of that. The default is 2 / (H + 3) for H supplements, or 1/2 under
         `preset="published"`. 0 means no borrowing, and 1 complete pooling.
     characteristics : list of str or DataFrame, optional
         For a subclass's `inclusion_probability`.

@@ -5,7 +5,7 @@ theta = shift + scale * value(u). The first source is the primary.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +13,14 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """`size` is each source's rows, trials or person-time; `mean` is its outcome per unit."""
+    """`size` is each source's rows, trials or person-time; `mean` is its outcome per unit.
+
+    The log-likelihood of counts is divided by `dispersion`, which makes it a quasi-likelihood.
+    """
 
     size: np.ndarray
     mean: np.ndarray
+    dispersion: float = field(default=1.0, kw_only=True)
 
     @abstractmethod
     def log_likelihood(self, lower: np.ndarray, upper: np.ndarray, sources: slice) -> np.ndarray:
@@ -37,6 +41,10 @@ class Family(ABC):
     @abstractmethod
     def draw_alone(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A draw of theta for each of these sources, from its own data and that prior."""
+
+    @abstractmethod
+    def quantile_alone(self, probability: float) -> np.ndarray:
+        """A quantile of each source's theta, likewise."""
 
     @abstractmethod
     def value(self, u: np.ndarray) -> np.ndarray: ...
@@ -76,7 +84,7 @@ class Family(ABC):
         return {name: value for name, value in self._fields() if not isinstance(value, np.ndarray)}
 
     def _fields(self) -> list[tuple[str, Any]]:
-        return [(field.name, getattr(self, field.name)) for field in fields(self)]
+        return [(one.name, getattr(self, one.name)) for one in fields(self)]
 
 
 def group_means(group: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ class Binomial(Family):
     @cached_property
     def _counts(self) -> tuple[np.ndarray, np.ndarray]:
         successes = np.rint(self.mean * self.size)
-        return successes, self.size - successes
+        return successes / self.dispersion, (self.size - successes) / self.dispersion
 
     def log_likelihood(self, lower: np.ndarray, upper: np.ndarray, sources: slice) -> np.ndarray:
         successes, failures = self._counts
@@ -44,6 +44,10 @@ class Binomial(Family):
     def draw_alone(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         successes, failures = (count[sources] for count in self._counts)
         return rng.beta(self.alpha + successes, self.beta + failures)
+
+    def quantile_alone(self, probability: float) -> np.ndarray:
+        successes, failures = self._counts
+        return special.betaincinv(self.alpha + successes, self.beta + failures, probability)
 
     def value(self, u: np.ndarray) -> np.ndarray:
         return special.expit(u)

@@ -71,6 +71,10 @@ class Gaussian(Family):
         standard = rng.standard_t(np.minimum(self.freedom[sources], 1e15))
         return self.mean[sources] + self.pooled_sd * self.peaks()[1][sources] * standard
 
+    def quantile_alone(self, probability: float) -> np.ndarray:
+        standard = special.stdtrit(np.minimum(self.freedom, 1e15), probability)
+        return self.mean + self.pooled_sd * self.peaks()[1] * standard
+
     def value(self, u: np.ndarray) -> np.ndarray:
         return u
 

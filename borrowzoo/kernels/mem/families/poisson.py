@@ -21,7 +21,9 @@ class Poisson(Family):
 
     @cached_property
     def _counts(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.rint(self.mean * self.size), self.size / self.beta
+        return np.rint(
+            self.mean * self.size
+        ) / self.dispersion, self.size / self.dispersion / self.beta
 
     def log_likelihood(self, lower: np.ndarray, upper: np.ndarray, sources: slice) -> np.ndarray:
         events, time = self._counts
@@ -44,7 +46,11 @@ class Poisson(Family):
 
     def draw_alone(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         standard = rng.standard_gamma(self.alpha + self._counts[0][sources])
-        return standard / (self.beta + self.size[sources])
+        return standard / (self.beta + self.size[sources] / self.dispersion)
+
+    def quantile_alone(self, probability: float) -> np.ndarray:
+        standard = special.gammaincinv(self.alpha + self._counts[0], probability)
+        return standard / (self.beta + self.size / self.dispersion)
 
     def value(self, u: np.ndarray) -> np.ndarray:
         return np.exp(np.minimum(u, 300))

@@ -1,6 +1,6 @@
 """Designs beyond Simulation I. Each returns columns source, y, x1, x2, ... and the true means.
 
-Only `loose_clusters` was used to choose SourceMixture's defaults.
+Only `loose_clusters` and `outlier` were used to choose SourceMixture's defaults.
 """
 
 import numpy as np
@@ -49,9 +49,10 @@ def unequal_sds(rng):
     return _table(rng, 0.4 * x[0] + rng.normal(0, 0.3, 15), x, sd, (2, 41))
 
 
-def outlier(rng):
-    """11 sources share a mean and the twelfth, which alone is scored, is 1.5 SDs away."""
-    data, truth = _table(rng, 1.5 * (np.arange(12) == 0), rng.normal(size=(2, 12)))
+def outlier(rng, distance=1.5, sources=12):
+    """The sources share a mean, but for one, which alone is scored. It is so many SDs away."""
+    means = distance * (np.arange(sources) == 0)
+    data, truth = _table(rng, means, rng.normal(size=(2, sources)))
     return data, {"theta[0]": truth["theta[0]"]}
 
 
@@ -70,5 +71,5 @@ def schools(rng):
     return data, {f"theta[{name}]": mean for name, mean in by_school["normexam"].mean().items()}
 
 
-_ALL = [three_clusters, category, curve, far_apart, unequal_sds, outlier, loose_clusters, schools]
+_ALL = [three_clusters, category, curve, far_apart, unequal_sds, loose_clusters, schools]
 DESIGNS = {design.__name__: design for design in _ALL}
