@@ -20,8 +20,8 @@ import borrowzoo as bz
 from tests.contract import all_cases
 
 CASES = list(all_cases().values())
-# Cuts have no joint graph, and the forests have their own test, since `ate` is no variable.
-NO_KEY_VARIABLE = ("modular", "feedforward", "fusion_forest", "bart")
+# Edits of these are tested in their own folders: they are cuts, or their graphs are slow.
+EDITED_ELSEWHERE = ("modular", "feedforward", "fusion_forest", "bart", "source_mixture")
 
 
 def cases(keep=lambda case: True):
@@ -73,7 +73,7 @@ def test_build_gives_a_fresh_plain_model(case):
     assert factory.build() is not model
 
 
-@cases(lambda case: case.name not in NO_KEY_VARIABLE)
+@cases(lambda case: case.name not in EDITED_ELSEWHERE)
 def test_an_edited_build_reaches_the_posterior(case):
     before, factory = bz.summary(fitted(case)).loc[case.key], case.make(case.data())
     name, _, label = case.key.rstrip("]").partition("[")

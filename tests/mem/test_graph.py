@@ -105,6 +105,20 @@ def test_any_prior_of_theta_is_also_a_lone_sources_own(prior, reference):
     assert included == pytest.approx(together / (apart + together), rel=1e-6)
 
 
+def test_an_edited_build_decides_what_was_borrowed():
+    class Pinned(bz.models.MEM):
+        def build(self):
+            with super().build() as model:
+                pm.Potential("pin", pm.logp(pm.Normal.dist(2, 1e-4), model["theta"]))
+            return model
+
+    model = Pinned(pd.DataFrame({"source": [0, 1], "y": [0, 0.5]}), "y", "source", 0, known_sd=1)
+    fit = bz.sample(model, chains=2, cores=1, random_seed=0, progressbar=False)
+    odds = stats.norm.pdf(1.5)
+    assert bz.estimands.esss(fit) == pytest.approx(odds / (1 + odds), rel=1e-3)
+    assert bz.estimands.model_weight(fit, [1]) == pytest.approx(odds / (1 + odds), rel=1e-3)
+
+
 def test_a_spike_in_the_prior_is_found():
     class SpikeAndSlab(bz.priors.Prior):
         def create(self, name, **shape):

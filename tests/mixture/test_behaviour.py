@@ -114,6 +114,18 @@ def test_one_source_in_other_units_hardly_moves_the_rest(shift, factor):
     assert ("Check its units" in repr(bz.diagnose(fit, quiet=True))) == (factor > 1)
 
 
+def test_an_edited_build_reaches_the_posterior():
+    class Pinned(bz.models.SourceMixture):
+        def build(self):
+            with super().build() as graph:
+                pm.Potential("pin", pm.logp(pm.Normal.dist(1, 0.05), graph["theta"][0]))
+            return graph
+
+    edited = Pinned(table(np.zeros(3)), "y", "source", clusters=1, known_sd=1)
+    fit = bz.sample(edited, 200, 300, 1, random_seed=0, progressbar=False)
+    assert bz.summary(fit)["mean"].iloc[0] == pytest.approx(1, abs=0.1)
+
+
 def test_one_mistyped_value_hardly_widens_the_other_sources():
     data = table(2 * NOISE[0, :11])
     before = bz.summary(sample(data))["sd"]
@@ -216,6 +228,7 @@ def test_a_prior_of_the_users_own_switches_to_pymc():
             return pm.Uniform(name, 0.30, 0.31, **shape)
 
     options = {"structures": {"random means": 1}, "clusters": 1, "characteristics": None}
+    options["outlier_probability"] = 0  # PyMC's steps switch outliers too slowly for so few draws
     fit = sample(SMALL, known_sd=1, priors={"spread": Narrow()}, **options)
     fast = sample(SMALL, known_sd=1, priors={"spread": bz.priors.Uniform(0.30, 0.31)}, **options)
     ours, theirs = bz.summary(fast), bz.summary(fit)

@@ -20,12 +20,11 @@ from ..sources import require_all_sources
 
 def integrand_group(posterior: Posterior, unit: np.ndarray) -> xr.Dataset:
     """What `Integrand.of` needs beside the fit's data."""
-    matters = posterior.integral.mass > 1e-20
     arrays = {
         "unit": ("source", unit.copy()),
         "log_marginal": ("member", posterior.evidence.log_marginals.copy()),
-        "point": ("node", posterior.integral.nodes[matters]),
-        "log_weight": ("node", posterior.log_node_weights()[matters]),
+        "point": ("node", posterior.nodes),
+        "log_weight": ("node", posterior.log_weights),
     }
     prior = posterior.patterns
     if not isinstance(prior, Factored):
@@ -52,7 +51,9 @@ def stored_family(fit: xr.DataTree, caller: str) -> Family:
     state = read_state(fit, "mem", caller)
     require_all_sources(fit, caller)
     constants = fit["constant_data"].data_vars
-    arrays = {str(name): v.values for name, v in constants.items() if v.dims == ("source",)}
+    arrays: dict[str, Any] = {
+        str(name): v.values for name, v in constants.items() if v.dims == ("source",)
+    }
     return FAMILIES[state["mem"]["family"]](**arrays, **state["family"])
 
 

@@ -1,8 +1,8 @@
 """The posterior of one primary source's parameter, and of which supplements share it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit, logsumexp
@@ -100,25 +100,45 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Posterior:
-    """A solved MEM. Each included supplement multiplies a pattern's prior by exp(`tempering`)."""
+    """A solved MEM. Each included supplement multiplies a pattern's prior by exp(`tempering`).
+
+    `nodes` and `mass` are the points of u over which the patterns' probabilities are averaged.
+    A pattern has its prior times the sum over nodes of exp(`log_weights` + its ratios).
+    """
 
     evidence: Evidence
     patterns: PatternPrior
     tempering: float
     integral: Integral
-    inclusion: np.ndarray
+    nodes: np.ndarray
+    mass: np.ndarray
+    log_weights: np.ndarray
 
     @classmethod
     def solve(cls, evidence: Evidence, patterns: PatternPrior, tempering: float = 0) -> "Posterior":
         integral = evidence.integrate(lambda ratios: patterns.log_sum(ratios + tempering))
         mass = integral.mass
-        matters = mass > 1e-16
-        nodes, mass = integral.nodes[matters], mass[matters]
+        matters = mass > 1e-20
+        nodes = integral.nodes[matters]
+        logs = evidence.log_base(nodes) + np.log(integral.weights[matters]) - integral.log_total
+        return cls(evidence, patterns, tempering, integral, nodes, mass[matters], logs)
+
+    def given(self, theta: np.ndarray) -> "Posterior":
+        """This model's patterns, averaged over draws of theta from some other posterior."""
+        nodes = self.evidence.family.point(theta.ravel())
+        mass = np.full(len(nodes), 1 / len(nodes))
+        blocks = self.evidence.ratios(nodes, nodes)
+        sums = np.concatenate([self.patterns.log_sum(r + self.tempering) for _, r in blocks])
+        return replace(self, nodes=nodes, mass=mass, log_weights=np.log(mass) - sums)
+
+    @cached_property
+    def inclusion(self) -> np.ndarray:
+        """Each supplement's posterior probability."""
         parts = [
-            patterns.inclusion(ratios + tempering, mass[block])
-            for block, ratios in evidence.ratios(nodes, nodes)
+            self.patterns.inclusion(ratios + self.tempering, self.mass[block])
+            for block, ratios in self.evidence.ratios(self.nodes, self.nodes)
         ]
-        return cls(evidence, patterns, tempering, integral, _tidy(np.sum(parts, axis=0)))
+        return _tidy(np.sum(parts, axis=0))
 
     def capped(self, most: float) -> "Posterior":
         """This posterior with its prior tempered just enough that the ESSS is at most `most`."""
@@ -163,11 +183,6 @@ class Posterior:
 
     def quantile(self, probabilities: np.ndarray) -> np.ndarray:
         return self.evidence.family.theta(self.integral.quantile(probabilities))
-
-    def log_node_weights(self) -> np.ndarray:
-        """A pattern has its prior times the sum over nodes of exp(these + its ratios)."""
-        base = self.evidence.log_base(self.integral.nodes)
-        return base + np.log(self.integral.weights) - self.integral.log_total
 
 
 def _tidy(probabilities: np.ndarray) -> np.ndarray:

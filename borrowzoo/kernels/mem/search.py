@@ -14,7 +14,7 @@ _CELLS = 2**18  # of any temporary array
 
 @dataclass(frozen=True)
 class PatternPosterior:
-    """`ratios` is (node, supplement), and `log_node_weights` is `Posterior`'s."""
+    """`ratios` is (node, supplement), and `log_node_weights` is `Posterior.log_weights`."""
 
     prior: PatternPrior
     ratios: np.ndarray

@@ -11,7 +11,6 @@ m_h also has a floor, at which perfect agreement gives a lone supplement odds of
 """
 
 import numpy as np
-from scipy.special import logsumexp
 
 from .posterior import Evidence
 from .quadrature import integrate
@@ -53,7 +52,7 @@ def _log_resemblance(evidence: Evidence, primaries: np.ndarray) -> np.ndarray:
     everyone = evidence.take(np.r_[0, : len(evidence.log_marginals)])
 
     def log_sum(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-        return np.concatenate([logsumexp(r, axis=1) for _, r in everyone.ratios(lower, upper)])
+        return np.concatenate([_log_row_sums(r) for _, r in everyone.ratios(lower, upper)])
 
     integral = integrate(everyone.log_prior, *everyone.peaks(), np.zeros_like, log_sum)
     matters = integral.mass > 1e-20
@@ -65,3 +64,9 @@ def _log_resemblance(evidence: Evidence, primaries: np.ndarray) -> np.ndarray:
         others = roots.sum(axis=1, keepdims=True) - roots
         total += np.einsum("nh,nh->h", roots, others) - roots[:, primaries].T @ roots
     return np.log1p(np.maximum(total, 0))
+
+
+def _log_row_sums(logs: np.ndarray) -> np.ndarray:
+    """As SciPy's logsumexp, without its several copies of a block."""
+    top = logs.max(axis=1)
+    return top + np.log(np.exp(logs - top[:, None]).sum(axis=1))

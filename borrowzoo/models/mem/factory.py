@@ -210,7 +210,10 @@ class MEM(Factory):
 
     def _groups(self, settings: Settings, theta: np.ndarray | None = None) -> dict[str, xr.Dataset]:
         labels, each = np.array(self._labels), self._primary is None
-        groups, exact = results.solve(self._problems, self._max_esss, labels, each, settings)
+        edited = theta if self.edits_build else None
+        groups, exact = results.solve(
+            self._problems, self._max_esss, labels, each, settings, edited
+        )
         groups |= results.draws(
             exact if theta is None else theta,
             self._family,

@@ -23,8 +23,12 @@ def solve(
     labels: np.ndarray,
     each: bool,
     settings: Settings,
+    edited: np.ndarray | None,
 ) -> tuple[dict[str, xr.Dataset], np.ndarray]:
-    """The groups of exact results, and draws of theta; `each` says every source is a primary."""
+    """The groups of exact results, and draws of theta; `each` says every source is a primary.
+
+    `edited` holds the draws of theta from an edited graph, which then decide what was borrowed.
+    """
     draws = settings.chains * settings.draws
     size = len(problems) * (BYTES_A_DRAW * draws + 16 * len(labels))
     require_memory(size, f"{len(problems) * draws:,} draws of theta", "Lower draws.")
@@ -35,6 +39,8 @@ def solve(
     def solve_one(number: int) -> list[float]:
         problem = problems[number]
         solved = problem.solve(max_esss)
+        if edited is not None:
+            solved = solved.given(edited[..., number] if each else edited)
         theta[number] = solved.quantile(theta[number])
         prior[number] = problem.by_source(solved.prior_inclusion())
         posterior[number] = problem.by_source(solved.inclusion)
