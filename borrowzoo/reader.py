@@ -142,6 +142,10 @@ class Reader:
             "with its PyMC model."
         )
 
+    def as_recorded(self, replicated: xr.DataTree, rng: np.random.Generator) -> xr.DataTree:
+        """A copy of the fit with its `posterior_predictive`, made comparable with the data."""
+        return replicated
+
     def by_draws(
         self,
         predict: Callable[[slice, np.random.Generator], np.ndarray],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
@@ -26,14 +26,18 @@ class General(Sampler):
         if set(assigned) == {pm.NUTS}:
             return NUTS().run_graph(model, settings)
         require_room_for_draws(settings, values_a_draw(model))
-        trace = _run_steps(model, settings)
+        trace = _run_steps(model, settings, self.steps(model))
         groups = [name for name in ["posterior", "sample_stats"] if trace[name].data_vars]
         return xr.DataTree.from_dict(
             {name: keep_thinned(trace[name].to_dataset(), settings) for name in groups}
         )
 
+    def steps(self, model: pm.Model) -> list[Any]:
+        """Step methods to use for their variables, in place of PyMC's choice."""
+        return []
 
-def _run_steps(model: pm.Model, settings: Settings) -> xr.DataTree:
+
+def _run_steps(model: pm.Model, settings: Settings, steps: list[Any]) -> xr.DataTree:
     """`pm.sample` with PyMC's own step methods, raising if it was interrupted."""
     import pymc as pm
 
@@ -41,6 +45,7 @@ def _run_steps(model: pm.Model, settings: Settings) -> xr.DataTree:
     trace = pm.sample(
         draws,
         tune=settings.tune,
+        step=steps or None,
         chains=settings.chains,
         cores=settings.cores,
         random_seed=settings.rng,
