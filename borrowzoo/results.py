@@ -63,17 +63,20 @@ def predict(
     count = row_count(fit) if new_data is None else len(new_data)
     what = f"The predictions for {count:,} rows"
     require_memory(bytes_for(fit, count), what, "Pass draws=, or fewer rows.")
-    # A stream of its own: with the seed that made the fit, the noise would be tied to the draws.
-    rng = np.random.default_rng([1, int(np.random.default_rng(random_seed).integers(2**63))])
-    values = Reader.of(fit).predict(new_data, kind, rng)
+    values = Reader.of(fit).predict(new_data, kind, _stream(1, random_seed))
     rows = array(fit, "observed_data", "row") if new_data is None else np.arange(len(new_data))
     return _by_row(fit, kind, values, rows)[kind]
 
 
 def posterior_predictive(fit: xr.DataTree, random_seed: Seed = None) -> xr.DataTree:
-    """A copy of `fit` with a `posterior_predictive` group, for ArviZ's predictive checks."""
+    """A copy of `fit` with a `posterior_predictive` group, for ArviZ's predictive checks.
+
+    Replicates of a censored outcome are censored as the data were, so that both sides of a check
+    are recorded times. For times without censoring, use `predict` with `kind="outcome"`.
+    """
     outcome = predict(fit, kind="outcome", random_seed=random_seed)
-    return fit.assign(posterior_predictive=xr.DataTree(outcome.to_dataset()))
+    replicated = fit.assign(posterior_predictive=xr.DataTree(outcome.to_dataset()))
+    return Reader.of(fit).as_recorded(replicated, _stream(2, random_seed))
 
 
 def log_likelihood(fit: xr.DataTree) -> xr.DataTree:
@@ -118,6 +121,11 @@ def thinned(fit: xr.DataTree, draws: int | None) -> xr.DataTree:
     if draws is None or whole_number("draws", draws) >= stored:
         return fit
     return fit.isel(draw=np.arange(draws) * stored // draws, missing_dims="ignore")
+
+
+def _stream(purpose: int, random_seed: Seed) -> np.random.Generator:
+    """A stream of its own: with the seed that made the fit, noise would be tied to the draws."""
+    return np.random.default_rng([purpose, int(np.random.default_rng(random_seed).integers(2**63))])
 
 
 def _by_row(fit: xr.DataTree, name: str, values: np.ndarray, rows: np.ndarray) -> xr.Dataset:

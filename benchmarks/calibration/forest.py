@@ -4,15 +4,18 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import borrowzoo as bz
 from benchmarks.calibration import Case
+from borrowzoo.models.forest.defaults import SHAPE_VARIANCES
 
 ROWS, TREES, BASE, POWER, COMPONENTS = 32, 3, 0.8, 1.0, 4
 X = np.array([np.arange(ROWS) % 2, np.arange(ROWS) // 2 % 2])
 TREATED, REAL_WORLD = np.arange(ROWS) // 4 % 2, np.arange(ROWS) // 16
 NAMES = ("baseline", "deviation", "effect", "confounding")
 FOREST = bz.priors.Forest(TREES, bz.priors.Gamma(4, 4), BASE, POWER, smooth=False)
+MEDIAN_SCALE = stats.gamma(4, scale=1 / 4).median()
 SIGMA = bz.priors.LogNormal(-0.5, 0.3)
 SAMPLING = {"draws": 300, "tune": 100, "chains": 1, "thin": 10}
 
@@ -52,6 +55,24 @@ def simulate_fusion(rng):
     return table(log_time, rng), truth
 
 
+def simulate_arms(rng):
+    """Errors that differ in shape by source and arm. A stated scale sizes its term of the atoms."""
+    (_, m), (_, d), (scale, tau), (_, c) = (forest(rng) for _ in NAMES)
+    sds, weights = rng.lognormal(-0.5, 0.3, 2), rng.dirichlet(np.ones(COMPONENTS))
+    shapes, rates = np.array([SHAPE_VARIANCES[name] for name in NAMES]).T
+    sizes = np.array([1, 1, MEDIAN_SCALE, MEDIAN_SCALE])
+    spreads = np.sqrt(rng.gamma(shapes, 1 / rates)) * sizes * sds[[0, 1, 0, 1]]
+    factors = np.array([np.ones(ROWS), REAL_WORLD, TREATED - 0.5, (TREATED - 0.5) * REAL_WORLD])
+    atoms = factors.T * spreads @ rng.normal(size=(len(NAMES), COMPONENTS))
+    atoms -= (atoms @ weights)[:, None]
+    labels = rng.choice(COMPONENTS, ROWS, p=weights)
+    errors = rng.normal(atoms[np.arange(ROWS), labels], sds[REAL_WORLD])
+    variances = (sds[REAL_WORLD] ** 2 + atoms**2 @ weights).reshape(2, -1).mean(axis=1)
+    truth = dict(zip(["sigma[RCT]", "sigma[RWD]"], np.sqrt(variances)))
+    truth |= {"ate[RCT]": tau[:16].mean(), "effect_scale": scale, "first c": c[0]}
+    return table((factors * [m, d, tau, c]).sum(axis=0) + errors, rng), truth
+
+
 def simulate_bart(rng):
     (scale, m), sigma = forest(rng), rng.lognormal(-0.5, 0.3)
     return table(rng.normal(m, sigma), rng), {
@@ -76,11 +97,13 @@ fusion = partial(
     priors=dict.fromkeys(NAMES, FOREST) | {"sigma": SIGMA},
     **COMMON,
 )
+published = partial(fusion, preset="published")
 bart = partial(
     bz.models.BART, family="survival", priors={"baseline": FOREST, "sigma": SIGMA}, **COMMON
 )
 
 CASES = [
-    Case("fusion_forest", simulate_fusion, fusion, partial(first_row, "c"), 150, SAMPLING),
+    Case("fusion_forest", simulate_arms, fusion, partial(first_row, "c"), 150, SAMPLING),
+    Case("fusion_published", simulate_fusion, published, partial(first_row, "c"), 150, SAMPLING),
     Case("bart", simulate_bart, bart, partial(first_row, "m"), 200, SAMPLING),
 ]

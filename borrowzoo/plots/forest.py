@@ -13,6 +13,7 @@ from ..estimands import forest as estimands
 from ..estimands.forest.cases import Cases
 from ..estimands.forest.effects import component_name, require_survival
 from ..estimands.forest.fitted import FittedForest
+from ..estimands.forest.follow_up import FollowUp
 from ..summaries import INTERVAL
 from ..tables import find_level
 from . import style
@@ -32,11 +33,9 @@ def survival(fit: xr.DataTree) -> Figure:
     The curves are of the patients in that arm, so real-world ones are confounded, as their data
     are. A source with left- or interval-censored rows has no Kaplan-Meier curve.
     """
-    from scipy import stats
-
     fitted = FittedForest.of(fit, "study", "plots.survival", None)
     require_survival(fitted, "plots.survival")
-    study, rows = fitted.study, fitted.rows(None, [])
+    study, rows, seen = fitted.study, fitted.rows(None, []), FollowUp.of(fit)
     lower, upper = (
         np.exp(fit["constant_data"].dataset[name].values) for name in ("lower", "upper")
     )
@@ -48,13 +47,12 @@ def survival(fit: xr.DataTree) -> Figure:
         times = np.linspace(0, np.quantile(bounds[np.isfinite(bounds)], 0.95), 60)
         for arm in np.unique(rows.treated[members]).astype(int):
             own, colour = members & (rows.treated == arm), style.COLOURS[arm]
-            curves = _arm_curve(Cases(fitted, rows[own], source, confounded=True), arm, times)
+            curves = Cases(fitted, rows[own], source, confounded=True).mean_survival(arm, times)
             name = style.text(f"{study['columns']['treatment']} = {study['arms'][arm]}")
             _band(axes, times, curves, color=colour, label=name, linestyle=["-", "--"][arm])
-            if ((lower == upper) | np.isinf(upper))[members].all():
-                observed = stats.CensoredData.right_censored(lower[own], np.isinf(upper[own]))
-                steps = np.linspace(0, min(times[-1], lower[own].max()), 600)
-                heights = stats.ecdf(observed).sf.evaluate(steps)
+            if not seen.is_interval[members].any():
+                steps = np.linspace(0, min(times[-1], np.exp(seen.time[own].max())), 600)
+                heights = seen[own].kaplan_meier(np.append(-np.inf, np.log(steps[1:])))[0]
                 axes.step(steps, heights, color=colour, where="post", linewidth=0.7)
         time = f"{'' if fitted.state['is_logged'] else 'exp of '}{fitted.state['outcome']}"
         axes.set(title=style.text(label), xlabel=style.text(time), ylim=(0, 1.01))
@@ -134,15 +132,6 @@ def _by_row(fitted: FittedForest, name: str, along: Any) -> Figure:
     what = "Effect on" if name == "effect" else "Bias of the real-world contrast in"
     axes.set(xlabel=label, ylabel=f"{what} {_units(fitted)}")
     return figure
-
-
-def _arm_curve(cases: Cases, arm: int, times: np.ndarray) -> np.ndarray:
-    def average(draws: slice) -> np.ndarray:
-        means = cases.means(draws)[arm]
-        shares = np.full(means.shape, 1 / means.shape[1])
-        return cases.average(draws, means, shares, times, restricted=False)
-
-    return cases.fitted.collect(average, len(cases.share) + len(times))
 
 
 def _interval(draws: np.ndarray) -> np.ndarray:

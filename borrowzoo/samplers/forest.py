@@ -9,6 +9,7 @@ import xarray as xr
 from ..factory import Sampler, Settings
 from ..record import draws_dataset
 from .chains import Advance, run_chains
+from .general import General
 
 __all__ = ["Gibbs"]
 
@@ -48,6 +49,15 @@ class Gibbs(Sampler):
         acceptance = {"acceptance": draws.pop("acceptance")}
         stats = draws_dataset(acceptance, {"acceptance": ("forest",)}, {"forest": starter.names})
         return xr.DataTree.from_dict({"posterior": unlabelled_draws(draws), "sample_stats": stats})
+
+
+class GraphSampler(General):
+    """For a forest model whose `build` has been edited. It is far slower than `Gibbs`."""
+
+    def steps(self, model: Any) -> list[Any]:
+        from .forest_general import MetropolisForestStep
+
+        return [MetropolisForestStep(model=model)]
 
 
 def unlabelled_draws(draws: dict[str, np.ndarray]) -> xr.Dataset:

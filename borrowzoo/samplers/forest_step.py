@@ -61,7 +61,7 @@ class ForestStep(BlockedStep):
         options = {"point_fn": False, "on_unused_input": "ignore"}
         inputs = [*model.value_vars, *totals]
         self.derivatives = [
-            model.compile_fn(_derivatives(log_density, total), inputs=inputs, **options)
+            model.compile_fn(self._outputs(log_density, total), inputs=inputs, **options)
             for total in totals
         ]
         self.layouts = [
@@ -95,6 +95,12 @@ class ForestStep(BlockedStep):
             pack(forest.trees, point[value.name])
             rates.append(rate)
         return point, [{"tree_acceptance": np.mean(rates)}]
+
+    @staticmethod
+    def _outputs(log_density: Any, total: Any) -> list[Any]:
+        """What `_evaluate` gives: each row's score and curvature."""
+        score = pt.grad(log_density, total)
+        return [score, -pt.grad(score.sum(), total, disconnected_inputs="ignore")]
 
     def _load(self, point: dict[str, np.ndarray]) -> list[_Forest]:
         forests = []
@@ -142,11 +148,6 @@ def _sums_of(value: Any, log_density: Any) -> list[Any]:
     if not sums:
         raise ValueError(f"The model's likelihood does not use {value.name}. Remove that forest.")
     return sums
-
-
-def _derivatives(log_density: Any, total: Any) -> list[Any]:
-    score = pt.grad(log_density, total)
-    return [score, -pt.grad(score.sum(), total, disconnected_inputs="ignore")]
 
 
 STEP_METHODS.append(ForestStep)

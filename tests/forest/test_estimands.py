@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import stats
 
 import borrowzoo as bz
 from borrowzoo import estimands as est
@@ -22,14 +23,16 @@ def fitted(coding="centered"):
     return sample(model, draws=10, tune=100)
 
 
-def survival(fit, source, mean, time):
-    """By integrating the error density."""
-    errors = np.linspace(-25, 25, 10_001)
-    density = est.error_density(fit, errors).sel(source=source)
-    below = density.cumulative_integrate("error").values.reshape(-1, len(errors))
-    needed = np.log(time) - mean.values.reshape(len(below), -1)
-    values = [1 - np.interp(points, errors, curve) for points, curve in zip(needed, below)]
-    return np.reshape(values, mean.shape)
+def survival(fit, source, mean, time, arm, observed):
+    """Treatment sets the effect's term of the atoms, and the observed arm the confounding's."""
+    latent, real = fit["latent"], source == "RWD"
+    factors = {"baseline": 1, "deviation": real, "effect": arm - 0.5}
+    factors["confounding"] = real * (np.reshape(observed, (-1, 1)) - 0.5)
+    atoms = sum(f * latent[f"{name}_shape"].values[:, :, None] for name, f in factors.items())
+    weights = latent["error_weights"].values[:, :, None]
+    atoms = (atoms - np.vecdot(atoms, weights)[..., None]) * bz.Reader.of(fit).state["spread"]
+    scale = latent["error_scale"].values[..., int(real), None, None]
+    return np.vecdot(stats.norm.sf(np.log(time), mean.values[..., None] + atoms, scale), weights)
 
 
 @pytest.mark.parametrize("coding", ["centered", "binary", "adaptive"])
@@ -42,7 +45,8 @@ def test_survival_follows_its_definition(coding):
     )
 
     def curve(arm, observed):
-        return survival(fit, "RWD", m + d + (arm - offset) * tau + (observed - offset) * c, 2)
+        mean = m + d + (arm - offset) * tau + (observed - offset) * c
+        return survival(fit, "RWD", mean, 2, arm, observed)
 
     def found(data, **options):
         return est.survival_difference(fit, time=2, data=data, **options)
@@ -54,7 +58,7 @@ def test_survival_follows_its_definition(coding):
     np.testing.assert_allclose(found(rows, confounded=True), curve(1, 1) - curve(0, 0), atol=1e-4)
     trial = est.survival_curves(fit, 2, "rct", rows).sel(arm="treated")
     b = 1 if coding == "binary" else 0.5
-    np.testing.assert_allclose(trial, survival(fit, "RCT", m + b * tau, 2), atol=1e-3)
+    np.testing.assert_allclose(trial, survival(fit, "RCT", m + b * tau, 2, 1, 1), atol=1e-3)
 
 
 def test_the_codings_agree_on_the_real_world_survival_difference():
@@ -107,8 +111,14 @@ def test_the_headline_and_the_predictions_are_made_of_the_components():
     )
     np.testing.assert_allclose(est.acceleration_factor(fit), np.exp(tau))
     np.testing.assert_allclose(est.treatment_effect(fit, DATA[["x1"]]), tau)
-    density = est.error_density(fit, np.linspace(-30, 30, 6001))
-    moment = (density * np.exp(density["error"])).integrate("error").values[..., real.astype(int)]
+    arms = [
+        est.error_density(fit, np.linspace(-30, 30, 6001), arm=a) for a in ("control", "treated")
+    ]
+    density, share = xr.concat(arms, "arm").transpose(..., "arm", "error"), DATA["A"][real].mean()
+    both = est.error_density(fit, density["error"])
+    np.testing.assert_allclose(both[:, :, 1], ((1 - share) * arms[0] + share * arms[1])[:, :, 1])
+    moment = (density * np.exp(density["error"])).integrate("error").values
+    moment = moment[..., real.astype(int), DATA["A"].to_numpy(int)]
     mean = m + real * d + b * (tau + real * c)
     np.testing.assert_allclose(bz.predict(fit), np.exp(mean) * moment, rtol=1e-3)
     outcomes = bz.predict(fit, DATA.iloc[[200] * 20_000], kind="outcome", random_seed=0)

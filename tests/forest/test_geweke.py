@@ -3,6 +3,8 @@
 The prior and the data are simulated here from the model's definition.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,6 +46,9 @@ def make_chain(errors, deviation, data=DATA, components=COMPONENTS, sigma=None):
         deviation=deviation,
         standardise=(0, 1),
     )
+    if deviation:  # as if by default, which leaves a Dirichlet process its mean in each source
+        parts = model.regression.components
+        parts[1] = replace(parts[1], has_stated_scale=False)
     starter = model.chain_starter(ONE_DRAW)
     starter.regression.terms.sd[starter.regression.terms.group < 0] = 0.5  # so that it mixes
     return starter, starter.start()
@@ -95,7 +100,10 @@ def mixture_statistics(weights, atoms, mass):
 
 @pytest.mark.parametrize(
     ("errors", "deviation"),
-    [*((name, True) for name in OWN_PARTS), ("source_hdp_scale", False), ("source_dp", False)],
+    [
+        *((name, True) for name in OWN_PARTS),
+        *((name, False) for name in ("source_hdp_scale", "source_dp", "arm_mixture")),
+    ],
 )
 def test_joint_distribution(errors, deviation):
     rng = np.random.default_rng(0)
@@ -103,6 +111,8 @@ def test_joint_distribution(errors, deviation):
     _, smooth, state, outcomes = chain.state
     source = starter.regression.source[starter.order]
     b = DATA["A"].to_numpy()[starter.order] - 0.5
+    group = 2 * source + (b > 0) if errors.startswith("arm") else source
+    groups = 4 if errors.startswith("arm") else 2
     multipliers = {"baseline": 1, "deviation": source, "effect": b, "confounding": b * source}
     history, noise = [], []
     for _ in range(SWEEPS):
@@ -117,10 +127,15 @@ def test_joint_distribution(errors, deviation):
             values[f"{name} splits"] = (values.pop(f"{name}_trees") & 1).sum()
         weights, atoms = (part[source % len(part)] for part in (state.weights, state.atoms))
         location = atoms[np.arange(6), outcomes.label]
-        if not deviation:
+        if errors == "arm_mixture":
+            sd = np.sqrt(values["shape_variance"]) * state.scale[[0, 1, 0, 1]]
+            factors = np.column_stack([np.ones(6), source, b, b * source])
+            atoms = factors * sd @ values["shape_raw"]
+            location = atoms[np.arange(6), outcomes.label] - atoms @ values["error_weights"]
+        elif not deviation:
             centres = (weights * atoms).sum(axis=1)
             location += centres[source == 0][0] - centres
-        scale = state.scale[source % len(state.scale)]
+        scale = state.scale[group * len(state.scale) // groups]
         noise.append((outcomes.value - mean - location) / scale)
         outcomes.value[:] = mean + location + scale * rng.standard_normal(6)
         outcomes.lower[:], outcomes.upper[:] = censor(outcomes.value, rng)
@@ -143,6 +158,18 @@ def test_joint_distribution(errors, deviation):
     shares = smooth.concentration[0] / smooth.concentration[0].sum()
     for size, share in enumerate(shares):
         assert_mean((draws["term_size"] == size).mean(axis=1), share, label=f"size {size}")
+    if errors == "arm_mixture":
+        for prior, variance in zip(
+            starter.regression.shape_priors.values(), draws["shape_variance"].T
+        ):
+            below = variance < stats.gamma(prior.alpha, scale=1 / prior.beta).ppf(0.7)
+            assert_mean(below, 0.7, label="shape variance")
+        for raw in draws["shape_raw"].transpose(1, 0, 2):
+            assert_mean((raw**2).mean(axis=1), 1, label="atoms")
+            assert_mean(raw.sum(axis=1) ** 2, COMPONENTS, label="atoms' sum")
+        assert_mean(
+            (draws["error_weights"] ** 2).sum(axis=1), 2 / (COMPONENTS + 1), label="weights"
+        )
     if "dp" in errors:
         found = mixture_statistics(*(draws[f"error_{n}"] for n in ("weights", "atoms", "mass")))
         for name, prior in mixture_statistics(*prior_errors(errors, rng)).items():
@@ -158,7 +185,7 @@ def test_tied_errors_alone_where_the_shift_between_sources_is_large(errors):
     *_, state, outcomes = chain.state
     target, squares = np.empty(18), []
     for _ in range(6000):
-        update_errors(state, outcomes, target, rng)
+        update_errors(state, outcomes, np.zeros(0), target, rng)
         centres = (state.weights * state.atoms).sum(axis=1)
         location = state.atoms[-1, outcomes.label[:9]] + centres[0] - centres[1]  # real-world rows
         squares.append(np.mean((outcomes.value[:9] - location) ** 2) / 0.3**2)

@@ -5,11 +5,14 @@ the patient was really in: c is that arm's selection bias, and treatment does no
 with no real-world arm is a mixture of both, by its propensity.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ...kernels.forest.results.survival import pool
 from .coding import coded
 from .fitted import FittedForest
+from .mixture import Mixture
 from .rows import Rows
 
 POOLED_TIMES = 4  # from this many times on, an average is taken over a grid in place of the rows
@@ -26,7 +29,7 @@ class Cases:
     """
 
     def __init__(self, fitted: FittedForest, rows: Rows, source: int, confounded: bool) -> None:
-        self.fitted, self.rows, self.errors = fitted, rows, fitted.errors(source)
+        self.fitted, self.rows = fitted, rows
         self.mixed, self.share = np.zeros(0, int), np.ones(len(rows))
         absent = ("deviation", "confounding") if source != 1 else ()
         parts = {name: part for name, part in fitted.components.items() if name not in absent}
@@ -43,6 +46,15 @@ class Cases:
             self._selection = coded(coding, np.where(has_arm, rows.treated, 0), propensity)
             self.mixed = np.flatnonzero(~has_arm)
             self.share = np.append(np.where(has_arm, 1, 1 - propensity), propensity[self.mixed])
+        members: dict[int | None, Any] = {None: slice(None)}
+        if self._bias and fitted.state["errors_by_arm"]:
+            seen = np.append(np.where(has_arm, rows.treated, 0), np.ones(len(self.mixed)))
+            members = {int(arm): np.flatnonzero(seen == arm) for arm in np.unique(seen)}
+        # For each arm, the cases that share their errors, and those errors.
+        self._errors: list[list[tuple[Any, Mixture]]] = [
+            [(own, fitted.errors(source, arm, seen_in)) for seen_in, own in members.items()]
+            for arm in range(1 + bool(fitted.study))
+        ]
 
     def means(self, draws: slice) -> list[np.ndarray]:
         """Each arm's (draw, case) mean log times. A `BART` fit has one arm."""
@@ -74,21 +86,55 @@ class Cases:
             values[..., self.mixed] += values[..., len(self.rows) :]
         return values[..., : len(self.rows)]
 
+    def survival(
+        self, draws: slice, arm: int, means: np.ndarray, times: np.ndarray, restricted: bool
+    ) -> np.ndarray:
+        """(draw, time, case) survival or restricted means in one arm."""
+        (_, errors), *others = self._errors[arm]
+        if not others:
+            return errors[draws].survival(means, times, restricted)
+        values = np.empty((len(means), len(times), means.shape[1]))
+        for own, errors in self._errors[arm]:
+            values[..., own] = errors[draws].survival(means[:, own], times, restricted)
+        return values
+
     def average(
         self,
         draws: slice,
+        arm: int,
         means: np.ndarray,
         weights: np.ndarray,
         times: np.ndarray,
         restricted: bool,
     ) -> np.ndarray:
         """(draw, time) survival or restricted means, over the cases' (draw, case) `weights`."""
-        errors = self.errors[draws]
-        if len(times) >= POOLED_TIMES:
-            step = GRID_STEP * min(errors.scale.min(), 1)
-            start = means.min() - step
-            if (size := int((means.max() - start) / step) + 3) < means.shape[1]:
-                weights = pool(means, weights, start, step, size)
-                means = np.tile(start + step * np.arange(size), (len(means), 1))
-        values = np.vecdot(errors.survival(means, times, restricted), weights[:, None])
-        return values.clip(0, times if restricted else 1)  # pooled weights may be negative
+        parts = [
+            _total(errors[draws], means[:, own], weights[:, own], times, restricted)
+            for own, errors in self._errors[arm]
+        ]
+        return np.sum(parts, 0).clip(
+            0, times if restricted else 1
+        )  # pooled weights may be negative
+
+    def mean_survival(self, arm: int, times: np.ndarray) -> np.ndarray:
+        """(chain, draw, time) survival in one arm, with equal weight on each row."""
+
+        def evaluate(draws: slice) -> np.ndarray:
+            means = self.means(draws)[arm]
+            shares = np.broadcast_to(self.share / len(self.rows), means.shape)
+            return self.average(draws, arm, means, shares, times, restricted=False)
+
+        return self.fitted.collect(evaluate, len(self.share) + len(times))
+
+
+def _total(
+    errors: Mixture, means: np.ndarray, weights: np.ndarray, times: np.ndarray, restricted: bool
+) -> np.ndarray:
+    if len(times) >= POOLED_TIMES:
+        step = GRID_STEP * min(errors.scale.min(), 1)
+        start = means.min() - step
+        if (size := int((means.max() - start) / step) + 3) < means.shape[1]:
+            means, weights = np.ascontiguousarray(means), np.require(weights, float, ["C", "W"])
+            weights = pool(means, weights, start, step, size)
+            means = np.tile(start + step * np.arange(size), (len(means), 1))
+    return np.vecdot(errors.survival(means, times, restricted), weights[:, None])

@@ -18,3 +18,8 @@ def multiplier(component: str, treatment: np.ndarray, real_world: np.ndarray) ->
     if component in ("effect", "confounding"):
         factor = factor * treatment
     return factor * real_world if component in ("deviation", "confounding") else factor
+
+
+def shape_factor(term: str, source: int, arm: int) -> float:
+    """The factor of one term of the errors' atoms. The arms lie either side of their source."""
+    return float(multiplier(term, np.array([arm - 0.5]), np.array([source]))[0])

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...arguments import Seed
+from ...arguments import Seed, one_of
 from .fitted import FittedForest, row_weights
+from .mixture import Mixture
 
 SYMBOLS = {"m": "baseline", "d": "deviation", "tau": "effect", "c": "confounding"}
 
@@ -87,7 +88,7 @@ def forest_component(
 
 
 def error_density(
-    fit: xr.DataTree, errors: Any = None, *, draws: int | None = None
+    fit: xr.DataTree, errors: Any = None, *, arm: str | None = None, draws: int | None = None
 ) -> xr.DataArray:
     """Draws of each source's error density, in the outcome's units or in log time.
 
@@ -96,6 +97,8 @@ def error_density(
     fit : xarray.DataTree
     errors : array-like, optional
         Where to evaluate it. The default is 201 points within five SDs of 0.
+    arm : {"control", "treated"}, optional
+        The default is both arms together, by their shares of the source's rows.
     draws : int, optional
         Use this many evenly spaced draws of each chain. The default is all.
 
@@ -105,23 +108,28 @@ def error_density(
         Dims (chain, draw, source, error); a `BART` fit has no source.
     """
     fitted = FittedForest.of(fit, "components", "error_density", draws)
-    mixtures = [fitted.errors(source) for source in range(fitted.sources)]
+    sources = range(fitted.sources)
+    arms = {None: None, "control": {0: 1.0}, "treated": {1: 1.0}}
+    shares = [arms[one_of("arm", arm, arms)] or fitted.arm_shares(source) for source in sources]
+    mixtures = [[(w, fitted.errors(s, own)) for own, w in shares[s].items()] for s in sources]
     if errors is None:
-        errors = np.linspace(-5, 5, 201) * max(np.median(mixture.sd) for mixture in mixtures)
+        errors = np.linspace(-5, 5, 201) * max(np.median(fitted.error_sd(s)) for s in sources)
     points = np.atleast_1d(np.asarray(errors, float))
     if points.ndim > 1 or not points.size or not np.isfinite(points).all():
         raise ValueError(f"errors must be a list of finite numbers, not {errors!r}.")
 
+    def density(mixture: Mixture) -> np.ndarray:
+        zeros = np.zeros((len(mixture.scale), len(points)))
+        return np.exp(mixture.log_probability(points, points, zeros))
+
     def densities(chunk: slice) -> np.ndarray:
-        zeros = np.zeros((len(mixtures[0][chunk].scale), len(points)))
-        logs = [mixture[chunk].log_probability(points, points, zeros) for mixture in mixtures]
-        return np.exp(np.stack(logs, axis=1))
+        return np.stack([sum(w * density(part[chunk]) for w, part in own) for own in mixtures], 1)
 
     values = fitted.collect(densities, len(points))
     if not fitted.study:
         return fitted.labelled("error_density", values[:, :, 0], error=points)
-    sources = fit["posterior"]["source"].values
-    return fitted.labelled("error_density", values, source=sources, error=points)
+    labels = fit["posterior"]["source"].values
+    return fitted.labelled("error_density", values, source=labels, error=points)
 
 
 def component_name(fitted: FittedForest, component: str) -> str:

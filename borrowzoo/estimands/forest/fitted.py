@@ -14,7 +14,7 @@ from ...record import draws_array, read_state
 from ...results import thinned
 from ...tables import find_level
 from ...tables.labels import key
-from .coding import coded, multiplier
+from .coding import coded, multiplier, shape_factor
 from .component import ComponentDraws
 from .covariates import Covariates
 from .mixture import Mixture
@@ -67,8 +67,9 @@ class FittedForest:
     @cached_property
     def components(self) -> dict[str, ComponentDraws]:
         """m, d, tau and c by name, given errors of mean 0."""
-        first, last = (self._uncentred(source).mean for source in (0, self.sources - 1))
-        # The sampler leaves a mean in each source's errors; it belongs to m and d.
+        first, last = (self._process(source).mean for source in (0, self.sources - 1))
+        # A Dirichlet process is sampled with a mean in each source; it belongs to m and d.
+        last = first if self.state["errors_are_tied"] else last
         offsets = {"baseline": self.state["centre"] + first, "deviation": last - first}
         return {
             name: self._component(name, offsets.get(name, np.zeros(len(first))))
@@ -98,9 +99,41 @@ class FittedForest:
         """(draw, row) values of one component."""
         return self.components[name][draws].on(rows)
 
-    def errors(self, source: int) -> Mixture:
-        """A source's errors, in the outcome's units and with mean 0."""
-        return self._uncentred(source).centred()
+    def errors(self, source: int, arm: int = 0, seen_in: int | None = None) -> Mixture:
+        """The errors of one arm of a source, in the outcome's units and with mean 0.
+
+        For a patient who was `seen_in` the other real-world arm, treatment changes the errors as
+        it does in the trial, and what the real-world arms differ in besides stays as it is.
+        """
+        seen_in = arm if seen_in is None else seen_in
+        normal = self._process(source).centred()
+        if not self.state["errors_by_arm"]:
+            return normal
+        if "baseline_shape" in self.latent:
+            arms = {"baseline": 0, "deviation": 0, "effect": arm, "confounding": seen_in}
+            atoms = sum(
+                shape_factor(name, source, own) * self.latent[f"{name}_shape"]
+                for name, own in arms.items()
+                if f"{name}_shape" in self.latent
+            )
+            weights = self.latent["error_weights"]
+            return Mixture(weights, atoms * self.state["spread"], normal.scale).centred()
+        scales = self.latent["error_scale"]
+        scale = scales[:, 2 * source + seen_in] * scales[:, arm] / scales[:, seen_in]
+        return Mixture(normal.weights, normal.atoms, scale)
+
+    def arm_shares(self, source: int) -> dict[int, float]:
+        """The share of a source's rows in each arm whose errors are its own."""
+        if not self.state["errors_by_arm"]:
+            return {0: 1.0}
+        data = self.fit["constant_data"].to_dataset()
+        treated = float(data["treated"].values[data["source_index"].values == source].mean())
+        return {0: 1 - treated, 1: treated}
+
+    def error_sd(self, source: int) -> np.ndarray:
+        """Draws of the SD of a source's errors, over both arms."""
+        shares = self.arm_shares(source).items()
+        return np.sqrt(sum(share * self.errors(source, arm).sd ** 2 for arm, share in shares))
 
     def target(self, target: Any) -> int:
         """The position of the source that `target` names; the default is the real-world one."""
@@ -143,7 +176,9 @@ class FittedForest:
             forests, trees, leaf_sd.astype(np.float32), coefficients, self.state["spread"], offset
         )
 
-    def _uncentred(self, source: int) -> Mixture:
+    def _process(self, source: int) -> Mixture:
+        """A source's uncentred Dirichlet process mixture; without one, a normal."""
+
         def own(name: str) -> np.ndarray:
             return self.latent[name][:, min(source, self.latent[name].shape[1] - 1)]
 

@@ -50,7 +50,7 @@ def survival_curves(
         no row, one time no time, and a `BART` fit no arm.
     """
     cases = _cases(fit, "components", "survival_curves", draws, target, data, confounded)
-    result = _measure(cases, time, average, weights, random_seed)
+    result = measure(cases, time, average, weights, random_seed)
     return result.rename("survival_curves")
 
 
@@ -71,7 +71,7 @@ def survival_difference(
     The arguments are those of `survival_curves`, and so are the dims, without `arm`.
     """
     cases = _cases(fit, "study", "survival_difference", draws, target, data, confounded)
-    result = _measure(cases, time, average, weights, random_seed, contrast=True)
+    result = measure(cases, time, average, weights, random_seed, contrast=True)
     return result.rename("survival_difference")
 
 
@@ -92,7 +92,7 @@ def rmst_difference(
     The arguments are those of `survival_curves`, and so are the dims, without `arm`.
     """
     cases = _cases(fit, "study", "rmst_difference", draws, target, data, confounded)
-    result = _measure(cases, time, average, weights, random_seed, contrast=True, restricted=True)
+    result = measure(cases, time, average, weights, random_seed, contrast=True, restricted=True)
     return result.rename("rmst_difference")
 
 
@@ -111,7 +111,7 @@ def _cases(
     return Cases(fitted, rows, fitted.target(target) if fitted.study else 0, confounded)
 
 
-def _measure(
+def measure(
     cases: Cases,
     time: Any,
     average: bool,
@@ -127,10 +127,14 @@ def _measure(
         means = cases.means(draws)
         if average:
             shares = cases.by_case(weigh(len(means[0]), len(rows))) * cases.share
-            arms = np.array([cases.average(draws, own, shares, times, restricted) for own in means])
-        else:  # both arms at once, which share each draw's table
-            both = cases.errors[draws].survival(np.hstack(means), times, restricted)
-            arms = np.moveaxis(both.reshape(*both.shape[:2], len(means), -1), 2, 0)
+        arms = np.array(
+            [
+                cases.average(draws, arm, own, shares, times, restricted)
+                if average
+                else cases.survival(draws, arm, own, times, restricted)
+                for arm, own in enumerate(means)
+            ]
+        )
         values = arms[1:] - arms[:1] if contrast else arms
         return values.swapaxes(0, 1) if average else cases.by_row(values).transpose(1, 3, 0, 2)
 

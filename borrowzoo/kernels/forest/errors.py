@@ -1,8 +1,10 @@
 """The errors, a mixture of normals in each source, and the censored outcomes they explain.
 
-The mixtures are sampled uncentred: a source's mean error acts as part of its intercept. Where the
-second source has no intercept of its own, the errors are `tied`: its atoms are shifted so that
-both sources have one mean.
+Rows come in groups: the sources, or under the models of `shapes` the arms of each source.
+
+Dirichlet process mixtures are sampled uncentred: a source's mean error acts as part of its
+intercept. Where the second source has no intercept of its own, the errors are `tied`: its atoms are
+shifted so that both sources have one mean.
 """
 
 import math
@@ -12,13 +14,14 @@ import numpy as np
 
 from .inner import inner_kernel, lean_kernel
 from .mixture_weights import draw_hierarchy, draw_sticks
+from .shapes import Shapes, evidence_on_scale, update_shapes
 from .variates import slice_scale, truncated_normal
 
 GUIDES = 256
 
 
 class Errors(NamedTuple):
-    """`scale`, `atoms`, `weights` and `mass` have a row a source, or one row that both share."""
+    """`scale`, `atoms`, `weights` and `mass` have a row a group, or one that several share."""
 
     scale: np.ndarray
     atoms: np.ndarray
@@ -30,6 +33,7 @@ class Errors(NamedTuple):
     atom_scale: float
     hierarchical: bool
     tied: bool
+    shapes: Shapes
 
 
 class Outcomes(NamedTuple):
@@ -40,66 +44,88 @@ class Outcomes(NamedTuple):
     value: np.ndarray
     label: np.ndarray
     mean: np.ndarray
-    spans: np.ndarray  # each source's first row, and the row after its last
+    spans: np.ndarray  # each group's first row, and the row after its last
 
 
 @inner_kernel
 def update_errors(
-    errors: Errors, outcomes: Outcomes, target: np.ndarray, rng: np.random.Generator
+    errors: Errors,
+    outcomes: Outcomes,
+    term_raw: np.ndarray,
+    target: np.ndarray,
+    rng: np.random.Generator,
 ) -> None:
-    """Update all but the mean. `target` becomes each value less its component's location."""
-    sources, components = len(outcomes.spans), errors.atoms.shape[1]
-    counts, sums = np.zeros((sources, components)), np.zeros((sources, components))
-    for source in range(sources):
-        _draw_rows(errors, outcomes, source, counts[source], sums[source], rng)
-    if components > 1:
-        _draw_atoms(errors, counts, sums, rng)
-        _draw_weights(errors, counts, sums, rng)
-    rows, squares = 0.0, 0.0
-    for source in range(sources):
-        atoms, shift = _row(errors.atoms, source), _shift(errors, errors.weights, source)
-        for i in range(outcomes.spans[source, 0], outcomes.spans[source, 1]):
+    """Update the errors, and any intercepts that move with them.
+
+    `target` becomes each value less its component's location.
+    """
+    groups, components = len(outcomes.spans), errors.atoms.shape[1]
+    counts, sums = np.zeros((groups, components)), np.zeros((groups, components))
+    precisions, moved = np.empty(groups), np.zeros(groups)
+    for g in range(groups):
+        precisions[g] = precision(errors, g, groups)
+        _draw_rows(errors, outcomes, g, counts[g], sums[g], rng)
+    if len(errors.shapes.raw):
+        moved = update_shapes(
+            errors.shapes, errors.weights[0], errors.atoms, counts, sums, precisions, term_raw, rng
+        )
+    elif components > 1:
+        _draw_atoms(errors, counts, sums, precisions, rng)
+        _draw_weights(errors, counts, sums, precisions, rng)
+    rows, squares, sharing = 0.0, 0.0, groups // len(errors.scale)
+    for g in range(groups):
+        atoms, shift = _row(errors.atoms, g), _shift(errors, errors.weights, g)
+        for i in range(outcomes.spans[g, 0], outcomes.spans[g, 1]):
+            outcomes.mean[i] += moved[g]
             target[i] = outcomes.value[i] - atoms[outcomes.label[i]] - shift
             rows, squares = rows + 1, squares + (target[i] - outcomes.mean[i]) ** 2
-        own = source - (sources - len(errors.scale))  # a shared scale waits for the last source
-        if len(errors.scale_prior) and own >= 0:
-            likelihood = rows, squares, 0.0, 0.0
+        if len(errors.scale_prior) and (g + 1) % sharing == 0:  # a scale waits for its last group
+            own = g // sharing
+            more = evidence_on_scale(errors.shapes, own)
+            likelihood = rows + more[0], squares + more[1], 0.0, 0.0
             errors.scale[own] = slice_scale(errors.scale[own], errors.scale_prior, likelihood, rng)
             rows, squares = 0.0, 0.0
 
 
 @lean_kernel
-def precision(errors: Errors, source: int) -> float:
-    """The precision of a source's errors about their components' locations."""
-    return 1 / errors.scale[min(source, len(errors.scale) - 1)] ** 2
+def precision(errors: Errors, group: int, groups: int) -> float:
+    """The precision of a group's errors about their components' locations."""
+    return 1 / errors.scale[group * len(errors.scale) // groups] ** 2
 
 
 @inner_kernel
 def _draw_rows(
     errors: Errors,
     outcomes: Outcomes,
-    source: int,
+    group: int,
     counts: np.ndarray,
     sums: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
     """Labels and censored values. Scoring every component would cost as much as all the trees,
     so a label is proposed from the weights and accepted on its likelihood."""
-    atoms, weights = _row(errors.atoms, source), _row(errors.weights, source)
-    shift = _shift(errors, errors.weights, source)
-    root = math.sqrt(precision(errors, source))
+    atoms, weights = _row(errors.atoms, group), _row(errors.weights, group)
+    shift = _shift(errors, errors.weights, group)
+    root = math.sqrt(precision(errors, group, len(outcomes.spans)))
     cumulative, guide = np.empty(len(weights)), np.empty(GUIDES, np.int64)
     _index(weights, cumulative, guide)
-    for i in range(outcomes.spans[source, 0], outcomes.spans[source, 1]):
+    for i in range(outcomes.spans[group, 0], outcomes.spans[group, 1]):
         centre, label = outcomes.mean[i] + shift, outcomes.label[i]
         if len(weights) > 1:
             position = rng.random()
             proposal = guide[int(position * GUIDES)]
             while cumulative[proposal] <= position:
                 proposal += 1
-            error = outcomes.value[i] - centre
-            loss = ((error - atoms[proposal]) ** 2 - (error - atoms[label]) ** 2) * root**2 / 2
-            outcomes.label[i] = label = proposal if rng.standard_exponential() > loss else label
+            carried = outcomes.value[i] + atoms[proposal] - atoms[label]
+            if outcomes.lower[i] < outcomes.upper[i] and rng.random() < 0.5:
+                # An unseen value may go along with its label, which lets it jump between far atoms.
+                if outcomes.lower[i] < carried < outcomes.upper[i]:
+                    label = proposal
+            else:
+                error = outcomes.value[i] - centre
+                loss = ((error - atoms[proposal]) ** 2 - (error - atoms[label]) ** 2) * root**2 / 2
+                label = proposal if rng.standard_exponential() > loss else label
+            outcomes.label[i] = label
         centre += atoms[label]
         if outcomes.lower[i] < outcomes.upper[i]:
             low, high = (outcomes.lower[i] - centre) * root, (outcomes.upper[i] - centre) * root
@@ -122,7 +148,11 @@ def _index(weights: np.ndarray, cumulative: np.ndarray, guide: np.ndarray) -> No
 
 @lean_kernel
 def _draw_atoms(
-    errors: Errors, counts: np.ndarray, sums: np.ndarray, rng: np.random.Generator
+    errors: Errors,
+    counts: np.ndarray,
+    sums: np.ndarray,
+    precisions: np.ndarray,
+    rng: np.random.Generator,
 ) -> None:
     """One atom at a time. With tied errors an atom also moves every row of the second source."""
     last, sets = len(counts) - 1, len(errors.atoms)
@@ -134,13 +164,13 @@ def _draw_atoms(
             information, pull = errors.atom_scale**-2, -atom * errors.atom_scale**-2
             for source in range(own, last + 1, sets):
                 location = atom + (shift if source == last else 0.0)
-                information += precision(errors, source) * counts[source, k]
-                pull += precision(errors, source) * (sums[source, k] - counts[source, k] * location)
+                information += precisions[source] * counts[source, k]
+                pull += precisions[source] * (sums[source, k] - counts[source, k] * location)
             lever, seated = 0.0, counts[last, k] * (own == sets - 1)
             if errors.tied:
                 lever = errors.weights[0, k] * (own == 0) - errors.weights[1, k] * (own == sets - 1)
-            information += precision(errors, last) * lever * (2 * seated + lever * rows)
-            pull += precision(errors, last) * lever * excess
+            information += precisions[last] * lever * (2 * seated + lever * rows)
+            pull += precisions[last] * lever * excess
             step = pull / information + rng.standard_normal() / math.sqrt(information)
             errors.atoms[own, k] += step
             shift, excess = shift + lever * step, excess - (seated + lever * rows) * step
@@ -148,7 +178,11 @@ def _draw_atoms(
 
 @inner_kernel
 def _draw_weights(
-    errors: Errors, counts: np.ndarray, sums: np.ndarray, rng: np.random.Generator
+    errors: Errors,
+    counts: np.ndarray,
+    sums: np.ndarray,
+    precisions: np.ndarray,
+    rng: np.random.Generator,
 ) -> None:
     """The conjugate update. With tied errors it moves the shift, and so is only a proposal."""
     weights, mass = errors.weights.copy(), errors.mass.copy()
@@ -166,7 +200,7 @@ def _draw_weights(
         old = _shift(errors, errors.weights, 1)
         new = _shift(errors, weights, 1)
         excess = _excess(errors.atoms, counts, sums) - counts[1].sum() * (new + old) / 2
-        if rng.standard_exponential() < -precision(errors, 1) * (new - old) * excess:
+        if rng.standard_exponential() < -precisions[1] * (new - old) * excess:
             return
     errors.shared_mass[0] = shared_mass[0]
     for own in range(len(mass)):
@@ -194,5 +228,5 @@ def _excess(atoms: np.ndarray, counts: np.ndarray, sums: np.ndarray) -> float:
 
 
 @inner_kernel
-def _row(values: np.ndarray, source: int) -> np.ndarray:
-    return values[min(source, len(values) - 1)]
+def _row(values: np.ndarray, group: int) -> np.ndarray:
+    return values[min(group, len(values) - 1)]

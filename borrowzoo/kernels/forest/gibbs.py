@@ -53,13 +53,13 @@ def run_sweeps(
     forests, smooth, errors, outcomes = chain
     mean, spans = outcomes.mean, outcomes.spans
     target, weight, score = np.empty(len(mean)), np.empty(len(mean)), np.empty(len(mean))
-    precisions, accepted = np.empty(len(spans)), np.zeros(len(forests.scale))
+    precisions, accepted = np.empty(len(smooth.gram)), np.zeros(len(forests.scale))
     for _ in range(sweeps):
-        update_errors(errors, outcomes, target, rng)
-        for source in range(len(spans)):
-            precisions[source] = precision(errors, source)
-            for i in range(spans[source, 0], spans[source, 1]):
-                weight[i], score[i] = precisions[source], precisions[source] * (target[i] - mean[i])
+        update_errors(errors, outcomes, smooth.raw, target, rng)
+        for g in range(len(spans)):
+            precisions[g * len(precisions) // len(spans)] = own = precision(errors, g, len(spans))
+            for i in range(spans[g, 0], spans[g, 1]):
+                weight[i], score[i] = own, own * (target[i] - mean[i])
         update_smooth(smooth, forests.multipliers, score, precisions, mean, rng)
         for f in range(len(accepted)):
             accepted[f] += _update_forest(forests, f, target, weight, mean, rng) / sweeps

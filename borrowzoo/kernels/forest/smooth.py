@@ -27,7 +27,7 @@ class Smooth(NamedTuple):
     feature: np.ndarray
     component: np.ndarray
     by_feature: np.ndarray  # the terms, with those that share a feature together
-    gram: np.ndarray  # (source, term, term) sums of products
+    gram: np.ndarray  # (error scale, term, term) sums of products
     sd: np.ndarray
     group: np.ndarray
     concentration: np.ndarray

@@ -13,7 +13,7 @@ from ...priors.forest import Errors, Forest
 from ...record import draws_dataset
 from ...tables import Table
 from .base import ForestFactory
-from .defaults import forest_priors
+from .defaults import forest_priors, stated_scales
 from .outcome import check_family, read_outcome
 from .regression import Component, Regression, covariate_names, error_model
 
@@ -33,6 +33,7 @@ class BART(ForestFactory):
         As for `FusionForest`.
     trees : int
     errors : {"gaussian", "shared_dp"} or bz.priors.Errors
+        The default is "gaussian", which also stands in for the mixture where outcomes pile up.
     priors : mapping, optional
         A `Forest` for "baseline", and a `Prior` for "sigma" in the outcome's units.
     preset : {None, "published"}
@@ -65,17 +66,22 @@ class BART(ForestFactory):
         table = Table(
             data, [*roles.values(), *names], missing=missing, may_be_missing=[upper, *names]
         )
-        response = read_outcome(table, outcome, event, upper, timescale, standardise)
+        source = np.zeros(len(table), int)
+        response = read_outcome(
+            table, outcome, event, upper, timescale, standardise, source, preset
+        )
         settings: dict[str, Any] = {"trees": Forest(trees).trees}
         if preset == "published":
             typical = np.clip(0, *response.standardised())
             settings["scale"] = float(np.ptp(typical)) / 2 or 1.0
         prior = forest_priors(priors, ["baseline"], preset, **settings)["baseline"]
         known, values = Covariates.learn(table, names)
-        component = Component.of("baseline", prior, np.ones(len(table)), names, known)
-        noise = error_model(errors, "gaussian", sigma, (priors or {}).get("sigma"), response.spread)
-        one_of("errors", noise[0].model, ["gaussian", "shared_dp"])
-        source = np.zeros(len(table), int)
+        is_stated = "baseline" in stated_scales(priors, preset)
+        component = Component.of("baseline", prior, np.ones(len(table)), names, known, is_stated)
+        model = errors.model if isinstance(errors, Errors) else errors
+        one_of("errors", model or "gaussian", ["gaussian", "shared_dp"])
+        sigma_prior = (priors or {}).get("sigma")
+        noise = error_model(errors, "gaussian", "gaussian", sigma, sigma_prior, response)
         self.regression = Regression(response, known, values, source, [component], *noise)
         self.rows, self.preset = table.rows, preset
 
@@ -85,4 +91,4 @@ class BART(ForestFactory):
         pm.Deterministic("sigma", sigma[0])
 
     def _headline(self, fitted: FittedForest) -> xr.Dataset:
-        return draws_dataset({"sigma": fitted.by_chain(fitted.errors(0).sd)})
+        return draws_dataset({"sigma": fitted.by_chain(fitted.error_sd(0))})

@@ -14,7 +14,7 @@ from ...kernels.forest.smooth import SIZES
 from ...priors import Prior
 from ...priors.forest.errors import log_density
 from ...record import DRAW_DIMS, draws_dataset
-from ...samplers.forest import Gibbs, unlabelled_draws
+from ...samplers.forest import Gibbs, GraphSampler, unlabelled_draws
 from .chain import ChainStarter
 from .footprint import require_room
 from .reader import ForestReader
@@ -67,7 +67,9 @@ class ForestFactory(Factory):
         return mean_of(self.regression, create_components(self.regression))
 
     def sampler(self) -> Sampler | None:
-        return None if self.regression.uses_pymc_bart else Gibbs()
+        if self.regression.uses_pymc_bart:
+            return None
+        return GraphSampler() if self.edits_build else Gibbs()
 
     def chain_starter(self, settings: Settings) -> ChainStarter:
         """The model as `Gibbs` takes it, if a fit with these settings can be held."""
@@ -86,7 +88,8 @@ class ForestFactory(Factory):
         fit["log_prior"] = self._log_prior(drawn)
         columns = {"lower": outcome.lower, "upper": outcome.upper, **self._row_data()}
         if outcome.is_survival:
-            columns["outcome"] = outcome.is_exact.astype(np.int8)  # where ArviZ seeks the status
+            columns["event"] = outcome.is_event.astype(np.int8)
+            columns["outcome"] = columns["event"]  # where ArviZ seeks the status
         arrays = {name: ("row", values) for name, values in columns.items()}
         covariates = {"covariates": (("row", "covariate"), self.regression.values)}
         fit["constant_data"] = xr.Dataset(arrays | covariates, {"row": self.rows})
@@ -94,8 +97,10 @@ class ForestFactory(Factory):
             {"outcome": ("row", outcome.observed)}, {"row": self.rows}
         )
         scales = {name: drawn[name] for name in self._learned_scales()}
+        added = fit["posterior"].to_dataset()[self._added_variables(drawn)]
         fit["posterior"] = self._headline(FittedForest(fit, self.state())).assign(
             {name: (("chain", "draw"), values) for name, values in scales.items()}
+            | dict(added.data_vars)
         )
 
     def describe(self) -> dict[str, Any]:
@@ -103,6 +108,7 @@ class ForestFactory(Factory):
         fixed = (
             "" if isinstance(regression.sigma, Prior) else f", scale fixed at {regression.sigma:g}"
         )
+        piled = ", as the outcomes pile up on a few values" * regression.outcome.piles_up
         forests = {
             f"{part.name} forest": f"{part.prior!r} on {len(part.covariates)} covariates"
             for part in regression.components
@@ -110,7 +116,7 @@ class ForestFactory(Factory):
         return {
             "preset": self.preset or "default",
             "outcomes": regression.outcome.counts(),
-            "errors": regression.errors.model + fixed,
+            "errors": f"{regression.errors.model}{piled}{fixed}",
             **forests,
         }
 
@@ -131,6 +137,8 @@ class ForestFactory(Factory):
             "spread": outcome.spread,
             "is_survival": outcome.is_survival,
             "is_logged": outcome.is_logged,
+            "errors_are_tied": regression.is_tied,
+            "errors_by_arm": regression.errors.is_by_arm,
             "in_sample_only": regression.uses_pymc_bart,
         }
 
@@ -146,6 +154,11 @@ class ForestFactory(Factory):
         """Further columns that the estimands need."""
         return {}
 
+    def _added_variables(self, drawn: dict[str, np.ndarray]) -> list[str]:
+        """Those of a subclass's `build`."""
+        own = ForestFactory.build(self).named_vars if self.edits_build else drawn
+        return [name for name in drawn if name not in own]
+
     def _learned_scales(self) -> dict[str, Prior]:
         scales = {f"{part.name}_scale": part.prior.scale for part in self.regression.components}
         return {name: scale for name, scale in scales.items() if isinstance(scale, Prior)}
@@ -158,8 +171,13 @@ class ForestFactory(Factory):
             spread[..., terms.group >= 0] *= SIZES[drawn["term_size"]]
         latent = {}
         if not isinstance(regression.sigma, Prior):
-            latent["error_scale"] = np.full((*shape, 1), regression.sigma)
+            copies = regression.errors.copies("scale", regression.sources)
+            latent["error_scale"] = np.full((*shape, copies), regression.sigma)
         latent |= {name: drawn[name] for name in drawn if name.startswith(("error_", "shared_"))}
+        for index, name in enumerate(regression.shape_priors):
+            unit = latent["error_scale"][..., regression.shape_sources[index]]
+            scale = np.sqrt(drawn["shape_variance"][..., index]) * unit / regression.outcome.spread
+            latent[f"{name}_shape"] = drawn["shape_raw"][:, :, index] * scale[..., None]
         for index, part in enumerate(regression.components):
             name, own = part.name, terms.component == index
             if regression.uses_pymc_bart:

@@ -6,10 +6,11 @@ import numpy as np
 from ...kernels.forest import errors as error_kernels
 from ...kernels.forest.backfit import stumps
 from ...kernels.forest.gibbs import Chain, Forests, run_sweeps
+from ...kernels.forest.shapes import Shapes
 from ...kernels.forest.smooth import SIZES, Smooth
 from ...kernels.forest.variates import GRID_POINTS
 from ...priors import Prior
-from ...priors.forest.errors import scale_table
+from ...priors.forest.errors import root_table, scale_table
 from .regression import Regression
 
 GRAM_ROWS = 4096
@@ -22,7 +23,7 @@ class ChainStarter:
         self.regression, components = regression, regression.components
         self.names = [component.name for component in components]
         self.tree_variables = [f"{name}_trees" for name in self.names]
-        self.order = np.argsort(-regression.source, kind="stable")
+        self.order = np.argsort(-regression.group, kind="stable")
         self.first_tree = np.cumsum([0, *(component.prior.trees for component in components)])
         rows, terms = len(self.order), len(regression.terms.sd)
 
@@ -32,12 +33,13 @@ class ChainStarter:
         self.sweeps_between_reports = 10**8 // ((rows + 500) * int(self.first_tree[-1] + terms))
 
         values, covariates = regression.values[self.order], regression.covariates
-        ends = np.cumsum(np.bincount(regression.source)[::-1])[::-1]
+        ends = np.cumsum(np.bincount(regression.group, minlength=regression.groups)[::-1])[::-1]
         self.spans = np.column_stack([np.append(ends[1:], 0), ends])
         self.multipliers = np.array([component.multiplier[self.order] for component in components])
         self.bins = covariates.grid.bins(values)
         self.features = covariates.basis.features(values if terms else values[:0], np.float32)
         self.gram = self._gram()
+        self.shape_tables = [root_table(p) for p in regression.shape_priors.values()]
         sigma, spread = regression.sigma, regression.outcome.spread
         self.scale_prior: np.ndarray
         self.scale_prior, self.initial_scale = (
@@ -56,9 +58,12 @@ class ChainStarter:
         return RunningChain(chain, self.regression, self.tree_variables)
 
     def _gram(self) -> np.ndarray:
+        """Over the rows of each error scale."""
         terms = self.regression.terms
-        grams = np.zeros((len(self.spans), len(terms.sd), len(terms.sd)))
-        for gram, (start, stop) in zip(grams, self.spans):
+        scales = self.regression.errors.copies("scale", self.regression.sources)
+        grams = np.zeros((scales, len(terms.sd), len(terms.sd)))
+        for group, (start, stop) in enumerate(self.spans):
+            gram = grams[group * scales // len(self.spans)]
             for first in range(start, stop if len(gram) else start, GRAM_ROWS):
                 rows = slice(first, min(first + GRAM_ROWS, stop))
                 design = self.multipliers[terms.component, rows]
@@ -108,12 +113,13 @@ class ChainStarter:
 
     def _errors(self) -> error_kernels.Errors:
         errors, sources = self.regression.errors, self.regression.sources
-        components, mass = errors.components if errors.is_mixture else 1, float(errors.initial_mass)
+        components, mass = errors.size, float(errors.initial_mass)
         sticks = (mass / (1 + mass)) ** np.arange(components)
-        sticks /= sticks.sum()
+        sticks = sticks / sticks.sum() if errors.is_process else np.full(components, 1 / components)
+        sets = len(self.spans) if self.shape_tables else errors.copies("atoms", sources)
         return error_kernels.Errors(
             scale=np.full(errors.copies("scale", sources), self.initial_scale),
-            atoms=np.zeros((errors.copies("atoms", sources), components)),
+            atoms=np.zeros((sets, components)),
             weights=np.tile(sticks, (errors.copies("weights", sources), 1)),
             mass=np.full(errors.copies("weights", sources), mass),
             shared_weights=sticks,
@@ -122,6 +128,27 @@ class ChainStarter:
             atom_scale=float(errors.atom_scale),
             hierarchical=errors.is_hierarchical,
             tied=self.regression.is_tied,
+            shapes=self._shapes(),
+        )
+
+    def _shapes(self) -> Shapes:
+        terms, tables = self.regression.terms, self.shape_tables
+        priors, intercepts = self.regression.shape_priors, {}
+        for j in np.flatnonzero(terms.group < 0):
+            groups = [
+                self.multipliers[terms.component[j], start:stop] for start, stop in self.spans
+            ]
+            if not any(len(own) and np.ptp(own) for own in groups):  # adaptive coding's may vary
+                intercepts[j] = [terms.sd[j] * own[:1].sum() for own in groups]
+        return Shapes(
+            design=self.regression.shape_design,
+            raw=np.zeros((len(tables), self.regression.errors.size)),
+            scale=np.array([median for _, median in tables], float) * self.initial_scale,
+            source=self.regression.shape_sources,
+            gamma=np.array([(p.alpha, p.beta) for p in priors.values()], float).reshape(-1, 2),
+            ratio_prior=np.array([table for table, _ in tables]).reshape(-1, GRID_POINTS),
+            intercepts=np.array(list(intercepts.values())).reshape(-1, len(self.spans)),
+            terms=np.array(list(intercepts), np.int64),
         )
 
 
@@ -151,7 +178,11 @@ class RunningChain:
             values |= {"term_size": smooth.size[self.optional], "term_shares": smooth.shares}
         if len(errors.scale_prior):
             values["error_scale"] = errors.scale * self.regression.outcome.spread
-        if self.regression.errors.is_mixture:
+        if len(errors.shapes.raw):
+            ratio = errors.shapes.scale / errors.scale[errors.shapes.source]
+            values |= {"shape_raw": errors.shapes.raw, "shape_variance": ratio**2}
+            values["error_weights"] = errors.weights[0]
+        if self.regression.errors.is_process:
             values["error_atoms"] = errors.atoms
             values |= {"error_weights": errors.weights, "error_mass": errors.mass}
         if errors.hierarchical:

@@ -26,9 +26,9 @@ OURS: dict[str, dict[str, Any]] = {
     "confounding": {"trees": 20, "scale": HalfNormal(0.7), "base": 0.95, "power": 2.0},
 }
 
-# By kind of smooth term: the largest prior SD of its coefficient, in SDs of the outcome, and the
-# Dirichlet prior on the shares of the terms that are absent, small, medium and large.
-TERM_SD = {INTERCEPT: 2.0, LINE: 0.5, BEND: 0.4, WIGGLE: 0.4, PRODUCT: 0.4, LEVEL: 0.4}
+# By kind of smooth term: the largest prior SD of its coefficient, in SDs of the outcome and at
+# a scale of 1, and the Dirichlet prior on the shares that are absent, small, medium and large.
+TERM_SD = {INTERCEPT: 0.5, LINE: 0.5, BEND: 0.4, WIGGLE: 0.4, PRODUCT: 0.4, LEVEL: 0.4}
 TERM_SHARES = {
     LINE: np.array([1.5, 0.2, 0.4, 0.5]),
     BEND: np.array([3.0, 0.15, 0.3, 0.5]),
@@ -36,6 +36,23 @@ TERM_SHARES = {
     PRODUCT: np.array([8.0, 0.1, 0.2, 0.3]),
     LEVEL: np.array([1.0, 0.3, 0.4, 0.4]),
 }
+VAGUE_INTERCEPT_SD = 2.0  # where the user states no scale, nothing shrinks an average
+
+# Gamma priors on the variance of each term of the errors' atoms, over that within a component. For
+# the differences by source and by arm the density is highest at 0, so that a pure shift keeps its
+# precision, and the tail allows for a cure.
+SHAPE_VARIANCES = {
+    "baseline": (30.0, 30.0),
+    "deviation": (0.25, 1.0),
+    "effect": (0.2, 0.25),
+    "confounding": (0.2, 1.0),
+}
+
+
+def stated_scales(priors: Mapping[str, Any] | None, preset: str | None) -> set[str]:
+    """The components whose scale the user gave. A published scale governs the trees alone."""
+    forests = {name: prior for name, prior in (priors or {}).items() if isinstance(prior, Forest)}
+    return {name for name, prior in forests.items() if prior.states("scale") and not preset}
 
 
 def forest_priors(

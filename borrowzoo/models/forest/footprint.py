@@ -28,11 +28,14 @@ def fit_bytes(regression: Regression, settings: Settings) -> dict[str, float]:
     # The sampler and the reader each hold the bins and the float32 features.
     row = 8 * len(covariates.basis.kinds) + 2 * len(covariates.grid.covariate)
     design = rows * (row + 16 * len(covariates.names) + 200)
-    gram = terms * (8 * (regression.sources + 1) * terms + 20 * min(rows, GRAM_ROWS))
+    gram = terms * (
+        8 * (regression.errors.copies("scale", regression.sources) + 1) * terms
+        + 20 * min(rows, GRAM_ROWS)
+    )
     # Data enlarge the prior's trees. The nodes are held twice while they are being padded.
     nodes = sum(part.prior.trees * expected_nodes(part.trees.split) for part in forests)
     nodes = min(2 * nodes + 30 * math.sqrt(rows), trees * MAX_NODES)
-    mixture = regression.errors.components if regression.errors.is_mixture else 0
+    mixture = regression.errors.size * (1 + len(regression.shape_priors) / 2)
     draw = 8 * nodes + 48 * (terms + mixture) + 1000
     log_likelihood = min(8 * draws * rows, LOG_LIKELIHOOD_BYTES)
     return {

@@ -1,21 +1,25 @@
 """The fusion of a randomised trial with real-world data that may be confounded."""
 
 from collections.abc import Mapping
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
 from ...arguments import column_list, one_of
+from ...estimands.forest.cases import Cases
 from ...estimands.forest.coding import CODINGS, coded, multiplier
 from ...estimands.forest.covariates import Covariates
 from ...estimands.forest.fitted import FittedForest
+from ...estimands.forest.follow_up import FollowUp, landmarks
 from ...estimands.forest.rows import read_probabilities
+from ...estimands.forest.survival import measure
 from ...priors.forest import Errors, PymcBartForest
 from ...record import draws_dataset
-from ...tables import Table
+from ...tables import Table, as_frame
 from .base import ForestFactory
-from .defaults import PUBLISHED, forest_priors
+from .defaults import PUBLISHED, forest_priors, stated_scales
 from .outcome import check_family, read_outcome
 from .regression import Component, Regression, covariate_names, error_model
 from .study import Study, Unstated
@@ -53,11 +57,14 @@ class FusionForest(ForestFactory):
     deviation : bool
         False switches d off, so that both sources share one baseline.
     family : {"survival", "gaussian"}
-        "gaussian", or "continuous", is an uncensored outcome that is modelled as it stands.
+        "gaussian", or "continuous", is an uncensored outcome that is modelled as it stands. The
+        effect is a difference in means, of 0/1 values, counts and costs too.
     timescale : {"time", "log"}
         Whether a survival outcome holds times or log times.
     errors : str or bz.priors.Errors, optional
-        The default is "source_hdp_scale", or "gaussian" if `sigma` is fixed.
+        The default is "arm_mixture" for survival, "arm_gaussian" otherwise, and "gaussian" if
+        `sigma` is fixed. "arm_gaussian" also stands in for any mixture where a tenth of a source's
+        continuous outcomes share one value. Event times that many rows share are read as rounded.
     sigma : float, optional
         Fixes the SD of the errors, or of a mixture's components, in the outcome's units.
     coding : {"centered", "binary", "adaptive"}, optional
@@ -103,6 +110,9 @@ class FusionForest(ForestFactory):
         standardise: tuple[float, float] | None = None,
         missing: str = "raise",
     ) -> None:
+        arguments = {
+            name: value for name, value in locals().items() if name not in ("self", "data")
+        }
         check_family(family, timescale, event, upper)
         self.preset = preset
         one_of("deviation", deviation, [True, False])
@@ -119,9 +129,12 @@ class FusionForest(ForestFactory):
         )
         columns = [*roles.values(), *self.columns.values(), *names]
         optional = [upper, *(name for name in names if name != propensity)]
-        table = Table(data, columns, missing=missing, may_be_missing=optional)
-        response = read_outcome(table, outcome, event, upper, timescale, standardise)
+        frame = as_frame(data)
+        table = Table(frame, columns, missing=missing, may_be_missing=optional)
         self.study = study = Study.read(table, source, randomized, treatment, treated)
+        response = read_outcome(
+            table, outcome, event, upper, timescale, standardise, study.source, preset
+        )
         known, values = Covariates.learn(table, names)
         given = None if propensity is None else read_probabilities(table, propensity)
         self.propensity, self.propensity_model = study.propensities(known, values, given)
@@ -133,15 +146,35 @@ class FusionForest(ForestFactory):
         shares_baseline = len(study.sources) > 1 and "deviation" not in forests
         self.coding = _coding(coding, preset, shares_baseline)
         b = coded(self.coding, study.treated, self.propensity)
+        stated = stated_scales(priors, preset)
         components = [
-            Component.of(name, prior, multiplier(name, b, study.source), lists[name], known)
+            Component.of(
+                name, prior, multiplier(name, b, study.source), lists[name], known, name in stated
+            )
             for name, prior in forests.items()
         ]
         uses_pymc_bart = isinstance(forests["baseline"], PymcBartForest)
-        default = "source_gaussian" if uses_pymc_bart else "source_hdp_scale"
-        noise = error_model(errors, default, sigma, (priors or {}).get("sigma"), response.spread)
-        self.regression = Regression(response, known, values, study.source, components, *noise)
+        normal = "source_gaussian" if preset else "arm_gaussian"
+        # A difference in means needs only each arm's variance; survival curves need its shape.
+        mixture = "source_hdp_scale" if preset else "arm_mixture"
+        default = mixture if (preset or response.is_survival) and not uses_pymc_bart else normal
+        noise = error_model(errors, default, normal, sigma, (priors or {}).get("sigma"), response)
+        self.regression = Regression(
+            response, known, values, study.source, components, *noise, study.treated
+        )
         self.rows = table.rows
+        self._trial_table = frame.iloc[table.rows[study.source == 0]].copy()
+        self._arguments = {name: copy(value) for name, value in arguments.items()}
+
+    def trial_only(self) -> Self:
+        """The same model for the trial's rows alone: the answer without borrowing."""
+        if not self.study.has_trial:
+            raise ValueError("This model has real-world data alone, and no trial to keep.")
+        trial = copy(self)
+        del vars(trial)["_frozen"]
+        FusionForest.__init__(trial, self._trial_table, **self._arguments)
+        vars(trial).update(rows=self.rows[self.study.source == 0], _frozen=True)
+        return trial
 
     def describe(self) -> dict[str, Any]:
         return {"sources": self.study.counts(), "coding": self.coding} | super().describe()
@@ -167,14 +200,29 @@ class FusionForest(ForestFactory):
 
     def _headline(self, fitted: FittedForest) -> xr.Dataset:
         rows, shares = fitted.rows(None, ["effect"]), self._shares()
-        sds = [fitted.errors(index).sd for index in range(len(self.study.sources))]
+        sds = [fitted.error_sd(index) for index in range(len(self.study.sources))]
         ate = fitted.collect(
             lambda draws: fitted.component("effect", rows, draws) @ shares, len(rows)
         )
         draws = {"ate": ate, "sigma": fitted.by_chain(np.column_stack(sds))}
-        return draws_dataset(
-            draws, dict.fromkeys(draws, ("source",)), {"source": self._source_labels()}
-        )
+        dims: dict[str, tuple[str, ...]] = dict.fromkeys(draws, ("source",))
+        coords: dict[str, Any] = {"source": self._source_labels()}
+        if self.regression.outcome.is_survival and len(times := self._landmarks(fitted)):
+            sources = [
+                Cases(fitted, rows[rows.source == index], index, confounded=False)
+                for index in range(fitted.sources)
+            ]
+            curves = np.stack([measure(own, times, True, "equal", None) for own in sources], axis=2)
+            draws["survival_difference"] = curves[..., 1, :] - curves[..., 0, :]
+            draws["control_survival"] = curves[..., 0, :]
+            dims |= dict.fromkeys(["survival_difference", "control_survival"], ("source", "time"))
+            coords["time"] = times
+        return draws_dataset(draws, dims, coords)
+
+    def _landmarks(self, fitted: FittedForest) -> np.ndarray:
+        """Times within the follow-up of the trial, or of the only source."""
+        seen, study = FollowUp.of(fitted.fit), self.study
+        return landmarks([seen[(study.source == 0) & (study.treated == arm)] for arm in (0, 1)])
 
     def _row_data(self) -> dict[str, np.ndarray]:
         study = self.study

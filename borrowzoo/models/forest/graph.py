@@ -48,23 +48,28 @@ def mean_of(regression: Regression, components: dict[str, Any]) -> Any:
 
 def create_outcome(regression: Regression, mean: Any) -> Any:
     """Add the errors and the observed outcome. Returns each source's total error SD."""
-    outcome, sources = regression.outcome, regression.sources
-    source = pt.as_tensor(regression.source)  # PyTensor would inspect an array index row by row
+    outcome, groups = regression.outcome, regression.groups
+    group = pt.as_tensor(regression.group)  # PyTensor would inspect an array index row by row
     scale = regression.sigma
     if isinstance(scale, Prior):
-        copies = regression.errors.copies("scale", sources)
+        copies = regression.errors.copies("scale", regression.sources)
         scale = scale.create("error_scale", shape=copies)
-        scale = pt.stack([scale[index % copies] for index in range(sources)])
+        scale = pt.stack([scale[index * copies // groups] for index in range(groups)])
     else:
-        scale = pt.full(sources, scale, "float64")
-    if not (regression.errors.is_mixture or outcome.is_survival):
-        pm.Normal("outcome", mean, scale[source], observed=outcome.observed, dims="row")
-        return scale
-    weights, atoms = _create_mixture(regression)
+        scale = pt.full(groups, scale, "float64")
+    weights, atoms = _create_mixture(regression, scale)
     atoms = atoms * outcome.spread
     centres = (weights * atoms).sum(axis=1, keepdims=True)
-    spread = pt.sqrt(scale**2 + (weights * (atoms - centres) ** 2).sum(axis=1))
-    if regression.is_tied:
+    variance = scale**2 + (weights * (atoms - centres) ** 2).sum(axis=1)
+    counts = np.zeros((regression.sources, groups))
+    np.add.at(counts, (regression.source, regression.group), 1)
+    spread = pt.sqrt(counts / counts.sum(axis=1, keepdims=True) @ variance)
+    if not (regression.errors.is_mixture or outcome.is_survival):
+        pm.Normal("outcome", mean, scale[group], observed=outcome.observed, dims="row")
+        return spread
+    if regression.shape_priors:
+        atoms -= centres
+    elif regression.is_tied:
         atoms += centres[0] - centres
 
     def uncensored(weights: Any, locations: Any, scale: Any, size: Any) -> Any:
@@ -77,9 +82,9 @@ def create_outcome(regression: Regression, mean: Any) -> Any:
 
     pm.CustomDist(
         "outcome",
-        weights[source],
-        mean[:, None] + atoms[source],
-        scale[source],
+        weights[group],
+        mean[:, None] + atoms[group],
+        scale[group],
         dist=uncensored,
         logp=log_likelihood,
         signature="(k),(k),()->()",
@@ -99,12 +104,18 @@ def _create_coefficients(regression: Regression) -> Any:
     return pm.Normal("term_raw", shape=len(terms.sd)) * spread
 
 
-def _create_mixture(regression: Regression) -> tuple[Any, Any]:
-    """(source, component) weights and atoms."""
-    errors, sources = regression.errors, regression.sources
+def _create_mixture(regression: Regression, scale: Any) -> tuple[Any, Any]:
+    """(group, component) weights and atoms."""
+    errors, sources, groups = regression.errors, regression.sources, regression.groups
     if not errors.is_mixture:
-        return pt.ones((sources, 1)), pt.zeros((sources, 1))
-    components = errors.components
+        return pt.ones((groups, 1)), pt.zeros((groups, 1))
+    components = errors.size
+    if priors := regression.shape_priors.values():
+        weights = pm.Dirichlet("error_weights", np.ones(components))
+        variance = pm.Gamma("shape_variance", [p.alpha for p in priors], [p.beta for p in priors])
+        sd = pt.sqrt(variance) * scale[2 * regression.shape_sources] / regression.outcome.spread
+        terms = sd[:, None] * pm.Normal("shape_raw", shape=(len(priors), components))
+        return pt.broadcast_to(weights, (groups, components)), regression.shape_design @ terms
     mass = pm.Gamma("error_mass", MASS_SHAPE, MASS_RATE, shape=errors.copies("weights", sources))
     if errors.is_hierarchical:
         shared_mass = pm.Gamma("shared_mass", MASS_SHAPE, MASS_RATE)
@@ -124,7 +135,8 @@ def _log_likelihood(
 ) -> Any:
     """Each kind of row is scored apart, so that no infinite bound reaches a gradient."""
     outcome = regression.outcome
-    lower = (pt.log(observed) if outcome.is_logged else observed)[:, None]
+    lower = pt.log(observed) if outcome.is_logged else observed
+    lower = pt.switch(outcome.is_exact, lower, outcome.lower)[:, None]
     upper = outcome.upper[:, None]
     has_lower, has_upper = np.isfinite(outcome.lower), np.isfinite(outcome.upper)
 

@@ -1,6 +1,6 @@
 """The outcome as bounds on the modelled scale, and the mean and SD that standardise it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,17 @@ import numpy as np
 from ...arguments import number_between, one_of, positive_number
 from ...kernels.forest.mixture_density import log_probabilities
 from ...tables import Table
+from .ties import piles_up, rounded_from
+
+SPREAD_PENALTY = 0.5
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`lower` and `upper` are equal where the outcome was seen, and logged if `is_logged`."""
+    """`lower` and `upper` are equal where the outcome was seen, and logged if `is_logged`.
+
+    `is_event` marks the rows that were recorded as seen, of which some may be read as rounded.
+    """
 
     column: Any
     observed: np.ndarray
@@ -22,6 +28,8 @@ class Outcome:
     is_logged: bool
     centre: float
     spread: float
+    is_event: np.ndarray
+    piles_up: bool = False
 
     @property
     def is_exact(self) -> np.ndarray:
@@ -30,14 +38,27 @@ class Outcome:
     def standardised(self) -> tuple[np.ndarray, np.ndarray]:
         return (self.lower - self.centre) / self.spread, (self.upper - self.centre) / self.spread
 
+    def with_ties_read(self, source: np.ndarray) -> "Outcome":
+        """Reads tied times as rounded, and notes whether other outcomes pile up in any source."""
+        members = [source == index for index in np.unique(source)]
+        if not self.is_survival:
+            return replace(self, piles_up=any(piles_up(self.lower[rows]) for rows in members))
+        lower = self.lower.copy()
+        for rows in members:
+            if (events := rows & self.is_event).any():
+                lower[events] = rounded_from(lower[events])
+        return replace(self, lower=lower)
+
     def counts(self) -> str:
         """How many rows there are of each kind."""
-        right, left = self.upper == np.inf, (self.lower == -np.inf) & (self.upper < np.inf)
+        right = self.upper == np.inf
+        left = (self.lower == -np.inf) & ~right & ~self.is_event
         kinds = {
             "events" if self.is_survival else "observed": self.is_exact,
+            "tied events read as rounded": self.is_event & ~self.is_exact,
             "right-censored": right,
             "left-censored": left,
-            "interval-censored": ~(self.is_exact | right | left),
+            "interval-censored": ~(self.is_event | right | left),
         }
         return ", ".join(f"{rows.sum():,} {kind}" for kind, rows in kinds.items() if rows.any())
 
@@ -59,7 +80,14 @@ def check_family(family: str, timescale: str, event: Any, upper: Any) -> None:
 
 
 def read_outcome(
-    table: Table, outcome: Any, event: Any, upper: Any, timescale: str, standardise: Any
+    table: Table,
+    outcome: Any,
+    event: Any,
+    upper: Any,
+    timescale: str,
+    standardise: Any,
+    source: np.ndarray,
+    preset: str | None,
 ) -> Outcome:
     """The outcome of a table whose arguments have passed `check_family`."""
     is_logged = event is not None and timescale == "time"
@@ -81,8 +109,11 @@ def read_outcome(
             "spread is unknown. Check it, or give its mean and SD as standardise=."
         )
     else:
-        centre, spread = censored_normal(low, high)
-    return Outcome(outcome, observed, low, high, event is not None, is_logged, centre, spread)
+        centre, spread = censored_normal(low, high, 0.0 if preset else SPREAD_PENALTY)
+    read = Outcome(
+        outcome, observed, low, high, event is not None, is_logged, centre, spread, low == high
+    )
+    return read if preset else read.with_ties_read(source)
 
 
 def _upper_bounds(
@@ -115,19 +146,28 @@ def _upper_bounds(
     return bounds
 
 
-def censored_normal(lower: np.ndarray, upper: np.ndarray) -> tuple[float, float]:
-    """The maximum-likelihood mean and SD of a normal seen within bounds."""
+def censored_normal(
+    lower: np.ndarray, upper: np.ndarray, penalty: float = 0.0
+) -> tuple[float, float]:
+    """The mean and SD of a normal seen within bounds, by maximum likelihood.
+
+    Where one value fits every row, that SD is 0. Adding `penalty` times its logarithm gives about
+    the widest SD that the bounds allow, and hardly moves one that they determine.
+    """
     typical = _typical(lower, upper)
     mean, sd = float(typical.mean()), float(typical.std(ddof=1))
     if (lower == upper).all():
         return mean, sd
     from scipy.optimize import minimize
 
+    if penalty and 0 < (overlap := upper.min() - lower.max()) < np.inf:
+        mean, sd = float(lower.max() + overlap / 2), float(overlap / 4)
     low, high = (lower - mean) / sd, (upper - mean) / sd
 
     def loss(guess: np.ndarray) -> float:
         normal = np.ones((1, 1)), np.zeros((1, 1)), np.exp(guess[1:])
-        return -log_probabilities(low, high, np.full((1, len(low)), guess[0]), *normal).mean()
+        scores = log_probabilities(low, high, np.full((1, len(low)), guess[0]), *normal)
+        return -scores.mean() - penalty * guess[1] / len(low)
 
     # A few coarse intervals can leave the SD free to run to 0 or infinity.
     limits = [(-100, 100), (-2 if len(np.unique(lower[lower == upper])) < 2 else -20, 4)]

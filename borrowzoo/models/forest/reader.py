@@ -1,7 +1,6 @@
 """Summaries, predictions and log-likelihoods of a forest fit."""
 
 from functools import cached_property
-from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,16 @@ import xarray as xr
 
 from ...blocks import block_streams
 from ...estimands.forest.fitted import FittedForest
+from ...estimands.forest.follow_up import FollowUp
 from ...estimands.forest.mixture import Mixture
+from ...estimands.forest.rows import Rows
 from ...reader import Finding, Reader
 from ...record import array
+from ...results import thinned
+from .checks import conflicts, survival_misfits
+from .recording import as_recorded
 
+CHECKED_DRAWS = 100  # of each chain; a check against the data needs only posterior means
 UNCONFOUNDED = "assumes no hidden confounding: the covariates must hold every confounder."
 
 
@@ -25,9 +30,18 @@ class ForestReader(Reader):
     def fitted(self) -> FittedForest:
         return FittedForest(self.fit, self.state)
 
+    @classmethod
+    def migrate(cls, fit: xr.DataTree, record: dict[str, Any]) -> None:
+        record["state"] |= dict.fromkeys(["errors_are_tied", "errors_by_arm"], False)
+        if record["state"]["is_survival"]:
+            fit["constant_data"]["event"] = fit["constant_data"]["outcome"]
+
     def headline(self) -> list[xr.DataArray]:
         posterior = self.fit["posterior"].to_dataset()
-        return [posterior[name] for name in ("ate", "sigma") if name in posterior]
+        names = ["ate", "survival_difference", "sigma"]
+        if "control_survival" in posterior and self._is_mostly_censored:
+            names[-1] = "control_survival"  # what such data say of the errors; their SD is a guess
+        return [posterior[name] for name in names if name in posterior]
 
     def notes(self) -> list[str]:
         notes = [f"{name}: {value}" for name, value in self.record["description"].items()]
@@ -38,7 +52,14 @@ class ForestReader(Reader):
             listed = ", ".join(f"{name} {rate:.2f}" for name, rate in rates.items())
             notes.append(f"acceptance rates of tree moves: {listed}")
         if self.state["is_survival"]:
-            notes.append("These quantities are on the scale of log time.")
+            notes.append(
+                "ate is the gain in mean log time, which also depends on times beyond follow-up. "
+                "survival_difference[source, time] is the gain in the chance of surviving past it."
+                if "survival_difference" in self.fit["posterior"]
+                else "These quantities are on the scale of log time."
+            )
+        if sizes.get("source", 1) > 1:
+            notes.append("For the answer without borrowing, fit the model's trial_only().")
         return notes + self._assumptions()
 
     def findings(self) -> list[Finding]:
@@ -58,13 +79,19 @@ class ForestReader(Reader):
                 what = f"{extreme:.0%} of the rows have a propensity below 0.05 or above 0.95."
                 advice = "Their effects are extrapolated; average over the other rows."
                 findings.append(Finding(what, advice, is_problem=False))
+        few = FittedForest(thinned(self.fit, CHECKED_DRAWS), self.state)
+        if self.state["is_survival"]:
+            findings += survival_misfits(few)
+        if few.sources > 1:
+            findings += conflicts(few)
         return findings
 
     def predict(self, data: Any, kind: str, rng: np.random.Generator) -> np.ndarray:
         fitted, is_logged = self.fitted, self.state["is_logged"]
         rows = fitted.rows(data, list(fitted.components), observed=True)
         mean, streams = fitted.mean(rows), block_streams(rng)
-        members = [np.flatnonzero(rows.source == source) for source in range(fitted.sources)]
+        group = self._group(rows)
+        members = [np.flatnonzero(group == index) for index in range(len(self._errors))]
         shifts = np.column_stack([mixture.log_mean_exp for mixture in self._errors])
 
         def predict_draws(draws: slice) -> np.ndarray:
@@ -74,10 +101,30 @@ class ForestReader(Reader):
                 for own, mixture in zip(members, self._errors):
                     values[:, own] += mixture[draws].draw(len(own), stream)
             elif is_logged:
-                values += shifts[draws].take(rows.source, axis=1)
+                values += shifts[draws].take(group, axis=1)
             return np.exp(values, out=values) if is_logged else values
 
         return fitted.collect(predict_draws, len(rows))
+
+    def as_recorded(self, replicated: xr.DataTree, rng: np.random.Generator) -> xr.DataTree:
+        lower, upper = (array(self.fit, "constant_data", end) for end in ("lower", "upper"))
+        if (lower == upper).all():
+            return replicated
+        names = "posterior_predictive", "observed_data", "constant_data"
+        groups, rows = [replicated[name].to_dataset() for name in names], self.fitted.rows(None, [])
+        drawn, observed, status = (group["outcome"] for group in groups)
+        to_log, from_log = (np.log, np.exp) if self.state["is_logged"] else (np.array, np.array)
+        logs, seen = to_log(drawn.values).reshape(-1, len(rows)), FollowUp.of(self.fit)
+        times = from_log(as_recorded(logs, seen, lower, 2 * rows.source + rows.treated, rng))
+        outcomes = [
+            drawn.copy(data=from_log(logs).reshape(drawn.shape)),
+            observed.where(seen.is_censored | (lower == upper), times),
+            xr.ones_like(
+                status
+            ),  # or ArviZ would correct the data for censoring, but not the draws
+        ]
+        changed = (xr.DataTree(group.assign(outcome=own)) for group, own in zip(groups, outcomes))
+        return replicated.assign(dict(zip(names, changed)))
 
     def measure(self) -> str | None:
         data = self.fit["constant_data"]
@@ -88,17 +135,17 @@ class ForestReader(Reader):
 
     def log_likelihood(self, rows: slice) -> np.ndarray:
         fitted, some = self.fitted, self.fitted.rows(None, [])[rows]
-        some = some[np.argsort(some.source, kind="stable")]
+        some = some[np.argsort(self._group(some), kind="stable")]
         restore, mean = np.argsort(some.positions), fitted.mean(some)
         lower, upper = (
             array(self.fit, "constant_data", end)[some.positions] for end in ("lower", "upper")
         )
         jacobian = np.where(lower == upper, lower, 0) if self.state["is_logged"] else 0
-        edges = np.searchsorted(some.source, range(fitted.sources + 1))
+        edges = np.searchsorted(self._group(some), range(len(self._errors) + 1))
 
         def score_draws(draws: slice) -> np.ndarray:
             scores = mean(draws)
-            for own, mixture in zip(starmap(slice, pairwise(edges)), self._errors):
+            for own, mixture in zip(map(slice, edges, edges[1:]), self._errors):
                 scores[:, own] = mixture[draws].log_probability(
                     lower[own], upper[own], scores[:, own]
                 )
@@ -107,9 +154,23 @@ class ForestReader(Reader):
 
         return fitted.collect(score_draws, len(some))
 
+    @property
+    def _is_mostly_censored(self) -> bool:
+        data = self.fit["constant_data"].to_dataset()
+        is_censored, source = np.isinf(data["upper"].values), data["source_index"].values
+        return any(is_censored[source == index].mean() > 0.5 for index in np.unique(source))
+
     @cached_property
     def _errors(self) -> list[Mixture]:
-        return [self.fitted.errors(source) for source in range(self.fitted.sources)]
+        """Of each source, or of each arm of each."""
+        fitted, arms = self.fitted, range(1 + self.state["errors_by_arm"])
+        return [fitted.errors(source, arm) for source in range(fitted.sources) for arm in arms]
+
+    def _group(self, rows: Rows) -> np.ndarray:
+        """Each row's place in `_errors`."""
+        if self.state["errors_by_arm"]:
+            return 2 * rows.source + rows.treated.astype(int)
+        return rows.source
 
     def _arms_without_events(self) -> list[str]:
         study, data = self.state.get("study"), self.fit["constant_data"].to_dataset()

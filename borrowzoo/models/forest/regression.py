@@ -1,19 +1,20 @@
 """The model that both factories describe: outcome = sum of multiplier * component + error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...arguments import positive_number
+from ...estimands.forest.coding import shape_factor
 from ...estimands.forest.covariates import Covariates
 from ...kernels.forest.design.basis import INTERCEPT
 from ...kernels.forest.tree_prior import TreePrior
-from ...priors import Prior
+from ...priors import Gamma, Prior
 from ...priors.forest import Errors, Forest, PymcBartForest
 from ...priors.forest.errors import scale_table
-from .defaults import TERM_SD, TERM_SHARES
+from .defaults import SHAPE_VARIANCES, TERM_SD, TERM_SHARES, VAGUE_INTERCEPT_SD
 from .outcome import Outcome
 
 MAX_COVARIATES = 5000
@@ -31,10 +32,17 @@ class Component:
     trees: TreePrior
     scale_table: np.ndarray | None
     initial_scale: float
+    has_stated_scale: bool
 
     @classmethod
     def of(
-        cls, name: str, prior: Forest, multiplier: np.ndarray, own: list[Any], known: Covariates
+        cls,
+        name: str,
+        prior: Forest,
+        multiplier: np.ndarray,
+        own: list[Any],
+        known: Covariates,
+        has_stated_scale: bool,
     ) -> "Component":
         positions = [known.names.index(covariate) for covariate in own]
         weights = np.zeros(len(known.names))
@@ -50,7 +58,17 @@ class Component:
         else:
             table, start = None, positive_number(f"The {name} forest's scale", prior.scale)
         trees = prior.tabulate(known.grid, weights)
-        return cls(name, prior, multiplier, used, features, trees, table, start)
+        return cls(name, prior, multiplier, used, features, trees, table, start, has_stated_scale)
+
+    @property
+    def size(self) -> float:
+        """The factor on the priors of its other parts, so that a stated scale governs them too."""
+        return self.initial_scale if self.has_stated_scale else 1.0
+
+    def term_sd(self, kind: int) -> float:
+        """The largest prior SD of a smooth term's coefficient."""
+        is_vague = kind == INTERCEPT and not self.has_stated_scale
+        return VAGUE_INTERCEPT_SD if is_vague else TERM_SD[kind] * self.size
 
 
 @dataclass(frozen=True)
@@ -75,6 +93,7 @@ class Regression:
     components: list[Component]
     errors: Errors
     sigma: float | Prior
+    treated: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.uses_pymc_bart and self.errors.is_mixture:
@@ -88,10 +107,44 @@ class Regression:
         return int(self.source.max()) + 1
 
     @property
+    def groups(self) -> int:
+        """How many groups of rows may differ in their errors: the sources, or all their arms."""
+        return self.sources * (1 + self.errors.is_by_arm)
+
+    @property
+    def group(self) -> np.ndarray:
+        if self.treated is None or not self.errors.is_by_arm:
+            return self.source
+        return 2 * self.source + self.treated.astype(int)
+
+    @property
     def is_tied(self) -> bool:
-        """Whether the sources' mean errors must be held equal, lest they bring a deviation back."""
-        has_deviation = any(component.name == "deviation" for component in self.components)
-        return self.errors.copies("weights", self.sources) > 1 and not has_deviation
+        """Whether the sources' mean errors must be held equal, lest they act as a deviation."""
+        is_free = any(c.name == "deviation" and not c.has_stated_scale for c in self.components)
+        return self.errors.copies("weights", self.sources) > 1 and not is_free
+
+    @cached_property
+    def shape_priors(self) -> dict[str, Gamma]:
+        """The prior on the relative variance of each term of the atoms, under "arm_mixture"."""
+        if self.errors.model != "arm_mixture":
+            return {}
+        sizes = dict.fromkeys(["baseline", "deviation"][: self.sources], 1.0)
+        sizes |= {c.name: c.size for c in self.components if c.name in ("effect", "confounding")}
+        return {
+            name: Gamma(SHAPE_VARIANCES[name][0], SHAPE_VARIANCES[name][1] / size**2)
+            for name, size in sizes.items()
+        }
+
+    @property
+    def shape_sources(self) -> np.ndarray:
+        """The source whose error scale is the unit of each of those terms."""
+        return np.array([name in ("deviation", "confounding") for name in self.shape_priors], int)
+
+    @property
+    def shape_design(self) -> np.ndarray:
+        """(group, term) factors of those terms."""
+        arms = [(source, arm) for source in range(self.sources) for arm in (0, 1)]
+        return np.array([[shape_factor(n, *arm) for n in self.shape_priors] for arm in arms], float)
 
     @property
     def uses_pymc_bart(self) -> bool:
@@ -106,7 +159,7 @@ class Regression:
         return Terms(
             np.array([j for _, j in pairs], np.int64),
             np.array([f for f, _ in pairs], np.int64),
-            np.array([TERM_SD[kinds[j]] for _, j in pairs], float),
+            np.array([self.components[f].term_sd(kinds[j]) for f, j in pairs], float),
             np.array([position.get((f, kinds[j]), -1) for f, j in pairs], np.int64),
             np.array([TERM_SHARES[kind] for _, kind in groups]).reshape(-1, 4),
         )
@@ -115,14 +168,20 @@ class Regression:
 def error_model(
     errors: str | Errors | None,
     default: str,
+    normal: str,
     sigma: float | None,
     prior: Prior | None,
-    spread: float,
+    outcome: Outcome,
 ) -> tuple[Errors, float | Prior]:
-    """The `errors` and `sigma` of a `Regression`, from a factory's arguments."""
-    if errors is None:
-        errors = default if sigma is None else "gaussian"
-    errors = errors if isinstance(errors, Errors) else Errors(errors)
+    """The `errors` and `sigma` of a `Regression`, from a factory's arguments.
+
+    The `normal` model stands in for a mixture where that would make spikes of the outcome.
+    """
+    errors, spread = errors if isinstance(errors, Errors) else Errors(errors), outcome.spread
+    if errors.model is None:
+        errors = replace(errors, model=default if sigma is None else "gaussian")
+    if outcome.piles_up and errors.is_mixture:
+        errors = replace(errors, model=normal)
     if sigma is None:
         prior = prior or errors.scale_prior(spread)
         scale_table(prior, spread)  # refuses a prior that does not suit a scale

@@ -8,7 +8,9 @@ import numpy as np
 from ...arguments import number_between, one_of, positive_number, whole_number
 from ...kernels.forest.variates import GRID_POINTS, GRID_START, GRID_STEP
 from ..base import Prior
-from ..distributions import Distribution, InverseGamma
+from ..distributions import Distribution, Gamma, InverseGamma
+
+LOG_SCALES = GRID_START + GRID_STEP * np.arange(GRID_POINTS)
 
 # Which of the scale, the atoms and the weights each source has to itself.
 OWN_PARTS = {
@@ -19,6 +21,8 @@ OWN_PARTS = {
     "source_dp_scale": ("scale", "atoms", "weights"),
     "source_hdp": ("weights",),
     "source_hdp_scale": ("scale", "weights"),
+    "arm_gaussian": ("scale",),
+    "arm_mixture": ("scale",),
 }
 
 
@@ -28,47 +32,66 @@ class Errors:
 
     Parameters
     ----------
-    model : str
-        "gaussian" or "source_gaussian"; a Dirichlet process mixture of normals, "shared_dp",
-        "source_dp" or "source_dp_scale"; or a hierarchical one, in which the sources weight the
-        same components differently, "source_hdp" or "source_hdp_scale". Each source has its own
-        scale under "source_gaussian" and the names that end in "_scale".
-    components : int
-        Where a mixture is truncated.
+    model : str, optional
+        "arm_mixture" is a mixture of normals whose shape differs by source and by arm as far as the
+        data ask, and "arm_gaussian" has a scale for each arm of each source. The others give both
+        arms one shape: "gaussian" or "source_gaussian"; a Dirichlet process mixture of normals,
+        "shared_dp", "source_dp" or "source_dp_scale"; or a hierarchical one, in which the sources
+        weight the same components differently, "source_hdp" or "source_hdp_scale". Each source has
+        its own scale under "source_gaussian" and the names that end in "_scale". The default is
+        the factory's.
+    components : int, optional
+        Of a mixture: 30, or 50 where a Dirichlet process is truncated.
     atom_scale : float
-        The prior SD of the components' locations, in SDs of the outcome.
+        The prior SD of the components' locations, in SDs of the outcome, in a Dirichlet process.
     initial_mass : float
-        Where the concentrations start. Their prior is Gamma(2, rate 0.1).
+        Where a Dirichlet process's concentrations start. Their prior is Gamma(2, rate 0.1).
     nu, q : float
         The squared scale is inverse chi-squared with `nu` degrees of freedom, and lies below the
         outcome's variance with probability `q`.
     """
 
-    model: str = "source_hdp_scale"
-    components: int = 50
+    model: str | None = None
+    components: int | None = None
     atom_scale: float = 0.5
     initial_mass: float = 1.0
     nu: float = 3.0
     q: float = 0.9
 
     def __post_init__(self) -> None:
-        one_of("errors", self.model, OWN_PARTS)
-        number_between("components", whole_number("components", self.components), 2, 1000)
+        if self.model is not None:
+            one_of("errors", self.model, OWN_PARTS)
+        if self.components is not None:
+            number_between("components", whole_number("components", self.components), 2, 1000)
         for name in ("atom_scale", "initial_mass", "nu"):
             positive_number(name, getattr(self, name))
         number_between("q", self.q, 1e-6, 1 - 1e-6)
 
     @property
     def is_mixture(self) -> bool:
-        return "dp" in self.model
+        return "gaussian" not in str(self.model)
+
+    @property
+    def is_process(self) -> bool:
+        return "dp" in str(self.model)
 
     @property
     def is_hierarchical(self) -> bool:
-        return "hdp" in self.model
+        return "hdp" in str(self.model)
+
+    @property
+    def is_by_arm(self) -> bool:
+        return str(self.model).startswith("arm")
+
+    @property
+    def size(self) -> int:
+        """The number of normal components."""
+        return (self.components or (50 if self.is_process else 30)) if self.is_mixture else 1
 
     def copies(self, part: str, sources: int) -> int:
         """How many there are of the "scale", the "atoms" or the "weights"."""
-        return sources if part in OWN_PARTS[self.model] else 1
+        each = 2 if self.model == "arm_gaussian" else 1
+        return sources * each if part in OWN_PARTS[str(self.model)] else 1
 
     def scale_prior(self, spread: float) -> "RootInverseGamma":
         """The prior of the scale, for an outcome whose SD is `spread`."""
@@ -112,14 +135,22 @@ def log_density(prior: Prior, values: np.ndarray) -> np.ndarray:
 
 def scale_table(prior: Prior, unit: float = 1.0) -> tuple[np.ndarray, float]:
     """The table that `slice_scale` takes for a scale counted in `unit`s, and its median."""
-    log_scale = GRID_START + GRID_STEP * np.arange(GRID_POINTS)
-    scale = np.exp(log_scale) * unit
+    scale = np.exp(LOG_SCALES) * unit
     with np.errstate(all="ignore"):
-        table = np.fmax(log_density(prior, scale) + log_scale, -1e300)
+        table = np.fmax(log_density(prior, scale) + LOG_SCALES, -1e300)
         is_signed = not isinstance(prior, RootInverseGamma) and (
             np.isfinite(log_density(prior, -scale[::50])).any()
         )
     if is_signed or table.max() == -1e300:
         raise ValueError(f"A scale needs a prior on positive numbers, unlike {prior!r}.")
+    return _with_median(table)
+
+
+def root_table(variance: Gamma) -> tuple[np.ndarray, float]:
+    """As `scale_table`, for the square root of a gamma `variance`."""
+    return _with_median(2 * variance.alpha * LOG_SCALES - variance.beta * np.exp(2 * LOG_SCALES))
+
+
+def _with_median(table: np.ndarray) -> tuple[np.ndarray, float]:
     cumulative = np.exp(table - table.max()).cumsum()
-    return table, float(np.exp(log_scale[np.searchsorted(cumulative, cumulative[-1] / 2)]))
+    return table, float(np.exp(LOG_SCALES[np.searchsorted(cumulative, cumulative[-1] / 2)]))

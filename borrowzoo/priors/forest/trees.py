@@ -23,7 +23,8 @@ class Forest:
     trees : int, optional
     scale : float or Prior, optional
         Twice the forest's prior SD, in SDs of the outcome: a leaf has SD scale / (2 sqrt(trees)).
-        A number fixes it, and a prior, such as `HalfNormal(1)`, has it learned.
+        A number fixes it, and a prior, such as `HalfNormal(1)`, has it learned. That number, or
+        the prior's median, also sizes the component's intercept and smooth terms.
     base, power : float, optional
         A node at depth d splits with probability base / (1 + d)^power.
     smooth : bool, optional
@@ -87,11 +88,16 @@ class Forest:
 
     def with_defaults(self, **defaults: Any) -> Self:
         """A copy that takes from `defaults` each setting that this one leaves open."""
-        filled, subclasses = copy(self), type(self).__mro__[: type(self).__mro__.index(Forest)]
+        filled = copy(self)
         for name, value in defaults.items():
-            if not any(name in vars(owner) for owner in (self, *subclasses)):
+            if not self.states(name):
                 setattr(filled, name, value)
         return filled
+
+    def states(self, setting: str) -> bool:
+        """Whether a setting was given, as an argument or by a subclass."""
+        subclasses = type(self).__mro__[: type(self).__mro__.index(Forest)]
+        return any(setting in vars(owner) for owner in (self, *subclasses))
 
     def checked_weights(self, covariates: list[Any]) -> np.ndarray:
         """`variable_weights`, once it is known to give one usable number a covariate."""
