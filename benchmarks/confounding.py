@@ -100,12 +100,12 @@ def scaling(name, rows):
     }
 
 
-def joint():
-    return bz.models.ConfounderImputation(*study(), **ARGUMENTS)
+def joint(arguments=ARGUMENTS):
+    return bz.models.ConfounderImputation(*study(), **arguments)
 
 
 JOBS = {
-    "imputation": lambda: our_fit(joint(), **SHORT),
+    "imputation": lambda: our_fit(joint(PUBLISHED), **SHORT),
     "joint": lambda: our_fit(joint()),
     "plain imputation": lambda: plain_fit(plain_imputation(study())),
     "propensity": lambda: our_fit(bz.models.PropensityAdjustment(*study(), **PUBLISHED), **SHORT),

@@ -38,7 +38,7 @@ def hierarchy(case, outcome, group, predictors):
 
 def imputation():
     tables = bz.datasets.simulate_birthweight(1, stratified=False, primary=1000)[0][:2]
-    model = bz.models.ConfounderImputation(*tables, **ARGUMENTS)
+    model = bz.models.ConfounderImputation(*tables, **ARGUMENTS, preset="published")
     rows = model.probits.supplement().joined(model.probits.primary())
     return model, {
         "y": rows.outcome,

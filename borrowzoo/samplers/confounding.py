@@ -28,6 +28,7 @@ class FusedNUTS(AdaptiveNUTS):
         log_likelihood, priors, (mode, root) = factory.compiled_posterior()
         ridge = factory.ridge(mode)
 
+        @np.errstate(all="ignore")  # a wild step may overflow, and NUTS then rejects it
         def log_density(white: np.ndarray) -> tuple[float, np.ndarray]:
             position = mode + root @ white
             if ridge:
