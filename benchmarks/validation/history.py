@@ -2,8 +2,8 @@
 
 The trial succeeds if the treated arm's parameter is the greater with probability 0.975. The earlier
 arms all show the same result, which is the hardest crowd to disagree with, or they differ as chance
-would have them. Error rates are sums over the trial's possible results, so they are exact for
-counts. For means the arms' SDs are taken to be observed exactly.
+would have them. Error rates are sums over the trial's possible results, with 4,000
+posterior draws for each, which leaves an error of about 0.003. For means the arms' SDs are taken to be observed exactly.
 """
 
 import numpy as np
@@ -88,7 +88,7 @@ def _succeeds(control, treated):
     return np.searchsorted(control, treated).mean(axis=1) > 0.975 * len(control)
 
 
-def exact_rates(cell, seed):
+def rates_of(cell, seed):
     """Each method's worst type I error and power, for an outcome and a kind of history."""
     (family, mean), count = OUTCOMES[cell[0]], cell[1]
     history = np.full(count, EARLIER * mean)
@@ -120,7 +120,7 @@ def error_rates():
     """By cell and method: the worst type I error over drifts, and the power with no drift."""
     designs = [(count, "identical") for count in (1, 3, 9, 20)]
     designs += [(count, "by chance") for count in (3, 9, 20)]
-    found = replicate(exact_rates, [(name, *design) for name in OUTCOMES for design in designs], 1)
+    found = replicate(rates_of, [(name, *design) for name in OUTCOMES for design in designs], 1)
     found["cell"] = ["{}, {} earlier, {}".format(*cell) for cell in found["cell"]]
     return found.drop(columns="seed").set_index(["cell", "method"])
 

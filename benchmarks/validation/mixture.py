@@ -28,7 +28,12 @@ def validate():
     found = replicate(_outlier, [(0.75, 12), (1, 12), (1.5, 12), (2, 12), (1.5, 60)], 400)
     found["cell"] = ["{} SDs from {} sources".format(*cell) for cell in found["cell"]]
     table = _shown("one source apart", found).filter(regex="^(1.5|2) ", axis=0)
-    yield worst("SourceMixture: coverage of an outlier", table, "coverage", at_least=0.88)
+    yield worst(
+        "SourceMixture: coverage of an outlier 1.5 SDs away or more",
+        table,
+        "coverage",
+        at_least=0.88,
+    )
 
     table = _shown("Simulation I", sources.first_simulation(MODELS, 1000), "published")
     name = "SourceMixture: error over published RBF"

@@ -106,6 +106,7 @@ def pattern_moments(table, family, patterns, published, urn=False):
         logs = -(squares + inside @ np.log(2 * np.pi * variance / n) + np.log(precision)) / 2
         return logs, centre, 1 / precision
     pooled = (n - 1) @ variance / (n - 1)[variance > 0].sum()
+    variance = np.where(variance > 0, variance, pooled)
     error = np.sqrt((4 * pooled + (n - 1) * variance) / (n * (n + 3)))
     likelihood = stats.t(n + 3, mean, error)
     steps = np.linspace(-12, 12, 1501)

@@ -43,7 +43,7 @@ def test_a_crowd_does_not_outvote_the_primary(family, own, others, count):
 
 
 def test_nine_earlier_arms_add_power_at_a_bounded_type_one_error():
-    rates = pd.DataFrame(history.exact_rates(("probability 0.4", 9, "identical"), 0))
+    rates = pd.DataFrame(history.rates_of(("probability 0.4", 9, "identical"), 0))
     rates = rates.set_index("method").drop("alone")
     assert (rates["type_1"] < 0.13).all()
     assert (rates["gain"] > 0.1).all()
@@ -86,7 +86,7 @@ def test_overdispersed_rows_count_as_fewer_plain_ones_in_the_fit_and_the_graph(f
     table = overdispersed(family, rows=60)
     model, fit = mem(table, family, urn=False), fit_mem(table, family, urn=False)
     factor = dispersion(*table[["y", "size", "source"]].T.to_numpy(), family == "binomial")
-    y, size = table.groupby("source")[["y", "size"]].sum().to_numpy().T[..., None] / factor
+    y, size = table.groupby("source")[["y", "size"]].sum().to_numpy().T[..., None] / factor[:, None]
     grid = np.linspace(0.01, 0.99, 4000)
     if family == "binomial":
         curves, prior = grid**y * (1 - grid) ** (size - y), stats.beta(0.5, 0.5)
@@ -94,7 +94,7 @@ def test_overdispersed_rows_count_as_fewer_plain_ones_in_the_fit_and_the_graph(f
         curves, prior = grid**y * np.exp(-grid * size), stats.gamma(0.5, scale=2 * (y / size).max())
     own = np.trapezoid(curves[1] * prior.pdf(grid), grid)
     density = prior.pdf(grid) * curves[0] * (curves[1] + own)
-    assert factor > 2
+    assert factor.min() > 1.8
     assert bz.summary(fit)["mean"].item() == pytest.approx(np.average(grid, weights=density))
     logp, some = log_density(model), [1200, 1600, 2000]
     assert np.ptp([logp(grid[i]) - np.log(density[i]) for i in some]) < 1e-6
@@ -110,14 +110,50 @@ def test_plain_counts_are_seldom_taken_for_overdispersed(kind, rows):
         rate = rng.uniform(0.1, 0.9, 8)[source] * (0.02 if kind == "sparse" else 1)
         binomial = kind in ("yes or no", "binomial")
         y = rng.binomial(size.astype(int), rate) if binomial else rng.poisson(size * rate)
-        factors.append(dispersion(y, size, source, binomial))
+        factors.append(dispersion(y, size, source, binomial).max())
     assert np.mean(np.array(factors) > 1) < 0.03
 
 
-def test_constant_sources_leave_the_pooled_sd_alone():
+def test_one_sources_dispersion_neither_erases_nor_hides_anothers():
+    registry = pd.DataFrame({"source": 1, "y": [5700, 6300], "size": 10_000})
+    patients = pd.DataFrame({"source": 0, "y": np.arange(40) < 12, "size": 1}).astype(int)
+    own = bz.estimands.without_borrowing(fit_mem(pd.concat([patients, registry]), "binomial"))
+    np.testing.assert_allclose(own.iloc[0, 1:], stats.beta(12.5, 28.5).interval(0.95))
+    rng = np.random.default_rng(0)
+    y = np.r_[rng.negative_binomial(1, 1 / 4, 60), rng.poisson(6, 4000)]
+    fit = fit_mem(
+        pd.DataFrame({"source": np.arange(4060) >= 60, "y": y, "size": 1}), "poisson", False
+    )
+    assert bz.summary(fit)["sd"].item() == pytest.approx(stats.sem(y[:60]), rel=0.1)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("events", [0, 1])
+def test_a_primary_without_events_agrees_with_a_history_of_hardly_any(family, events):
+    table = pd.DataFrame({"source": [0, 1], "y": [0, events], "size": [30, 30_000]})
+    assert not bz.diagnose(fit_mem(table, family), quiet=True).findings
+
+
+def test_sources_without_trials_change_nothing():
+    table = pd.DataFrame({"source": range(8), "y": [8, 40, 20] + [0] * 5})
+    table["size"] = [30, 100, 60] + [0] * 5
+    few, all_ = (bz.summary(fit_mem(rows, "binomial")) for rows in (table.head(3), table))
+    np.testing.assert_allclose(all_, few, rtol=1e-6)
+
+
+@pytest.mark.parametrize("prior", [bz.priors.Normal(0.2, 0.04), bz.priors.Beta(20, 80)])
+def test_a_prior_that_moves_the_answer_is_named_and_borrowing_is_not_blamed(prior):
+    table, alone = arms("binomial", 0.7, 0.7, 2), bz.priors.Exchangeable(0)
+    fit = fit_mem(table, "binomial", priors={"theta": prior}, inclusion=alone, draws=1000)
+    (finding,) = bz.diagnose(fit, quiet=True).findings
+    assert finding.is_problem
+    assert "The prior on theta" in finding.what
+
+
+def test_a_constant_source_takes_the_variance_of_those_that_vary():
     table = pd.DataFrame({"source": np.arange(6).repeat(4), "y": [1, 3, 1, 3] + [1] * 20})
     own = bz.estimands.without_borrowing(fit_mem(table, primary=5)).iloc[0]
-    assert own["upper"] == pytest.approx(stats.t(7, 1, np.sqrt(4 * (4 / 3) / 7 / 4)).ppf(0.975))
+    assert own["upper"] == pytest.approx(stats.t(7, 1, np.sqrt(4 / 3 / 4)).ppf(0.975))
 
 
 def test_conflict_is_a_z_score_against_the_others_random_effects():

@@ -10,6 +10,8 @@ The vaguer the prior is beside the data, the more a chance agreement counts (Lin
 m_h also has a floor, at which perfect agreement gives a lone supplement odds of `MAX_ODDS`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .posterior import Evidence
@@ -18,18 +20,19 @@ from .quadrature import integrate
 MAX_ODDS = 7
 
 
-def default_probability(supplements: int) -> float:
+def default_probability(supplements: Any) -> Any:
     """The prior inclusion probability: 1/2 for one supplement, and under two expected of many."""
-    return 2 / (max(supplements, 1) + 3)
+    return 2 / (np.maximum(supplements, 1) + 3)
 
 
 def urn_log_marginals(evidence: Evidence, primaries: np.ndarray) -> np.ndarray:
     """(primary, source) log marginals, with each of these sources in turn as the primary."""
     family, own = evidence.family, evidence.log_marginals
-    supplements = len(own) - 1
+    informed = family.size > 0  # a source with no trials takes no part
+    supplements = np.maximum(informed.sum() - informed[primaries, None], 1)
     logs = np.tile(own, (len(primaries), 1))
-    if supplements > 1:
-        logs += _log_resemblance(evidence, primaries) - np.log(supplements)
+    if supplements.max() > 1:
+        logs += informed * (_log_resemblance(evidence, primaries) - np.log(supplements))
     probability = default_probability(supplements)
     highest = family.log_likelihood(np.array([-1e300]), np.array([1e300]), slice(None))
     information = family.information()
@@ -61,6 +64,7 @@ def _log_resemblance(evidence: Evidence, primaries: np.ndarray) -> np.ndarray:
     total = np.zeros((len(primaries), len(evidence.log_marginals)))
     for block, ratios in everyone.ratios(nodes, nodes):
         roots = np.exp(np.clip(ratios + half_log_weight[block, None], -300, 300))
+        roots *= evidence.family.size > 0
         others = roots.sum(axis=1, keepdims=True) - roots
         total += np.einsum("nh,nh->h", roots, others) - roots[:, primaries].T @ roots
     return np.log1p(np.maximum(total, 0))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..jit import kernel
 
-_TINY = 1e-100
+_TINY, _LEAST_EXCESS = 1e-100, 1e-9
 
 
 def normal(
@@ -21,14 +21,14 @@ def binomial(
     source: np.ndarray,
     size: np.ndarray,
     rng: np.random.Generator,
-    dispersion: float = 1.0,
+    dispersion: np.ndarray,
 ) -> np.ndarray:
     """Successes in `size` trials, with `dispersion` times the variance as far as they allow."""
     chance = chance.take(source, axis=1)
     if (size == 1).all():  # where NumPy's binomial takes ten times as long
         return (rng.random(chance.shape) < chance).astype(int)
-    if dispersion > 1:
-        total = np.maximum((size - dispersion) / (dispersion - 1), 1e-3)
+    if (excess := dispersion[source] - 1).any():
+        total = np.maximum((size - 1) / np.maximum(excess, _LEAST_EXCESS) - 1, 1e-3)
         chance = rng.beta(total * chance + _TINY, total * (1 - chance) + _TINY)
     return rng.binomial(size.astype(int), chance)
 
@@ -38,12 +38,13 @@ def poisson(
     source: np.ndarray,
     size: np.ndarray,
     rng: np.random.Generator,
-    dispersion: float,
+    dispersion: np.ndarray,
 ) -> np.ndarray:
     """Events in `size` person-time, whose variance is `dispersion` times their mean."""
     mean = rate.take(source, axis=1) * size
-    if dispersion > 1:
-        mean = rng.gamma(mean / (dispersion - 1), dispersion - 1)
+    if (excess := dispersion[source] - 1).any():
+        excess = np.maximum(excess, _LEAST_EXCESS)
+        mean = rng.gamma(mean / excess, excess)
     return rng.poisson(mean)
 
 

@@ -33,7 +33,12 @@ class BasketReader(SourceReader):
         source = array(self.fit, "constant_data", "row_source")
         successes = np.bincount(source, array(self.fit, "observed_data", "outcome"))
         size = np.bincount(source, array(self.fit, "constant_data", "row_size"))
-        return Binomial(size, successes / np.maximum(size, 1), *self.state["basket"]["prior"])
+        return Binomial(
+            size,
+            successes / np.maximum(size, 1),
+            np.ones(len(size)),
+            *self.state["basket"]["prior"],
+        )
 
     @classmethod
     def migrate(cls, fit: xr.DataTree, record: dict[str, Any]) -> None:
@@ -75,7 +80,7 @@ class BasketReader(SourceReader):
         def predict(block: slice, rng: np.random.Generator) -> np.ndarray:
             if kind == "mean":
                 return theta[block].take(source, axis=1)
-            return noise.binomial(theta[block], source, size, rng)
+            return noise.binomial(theta[block], source, size, rng, np.ones(theta.shape[1]))
 
         return self.by_draws(predict, len(source), rng)
 

@@ -99,8 +99,12 @@ def binomial_rows(
     mean = np.full(len(sizes), totals.sum() / max(sizes.sum(), 1))
     np.divide(totals, sizes, out=mean, where=sizes > 0)
     beta = conjugate(prior, Beta) or Beta(0.5, 0.5)
-    factor = 1.0 if published else dispersion(successes, size, sources.codes, binomial=True)
-    family = Binomial(sizes, mean, beta.alpha, beta.beta, dispersion=factor)
+    factor = (
+        np.ones(len(sizes))
+        if published
+        else dispersion(successes, size, sources.codes, binomial=True)
+    )
+    family = Binomial(sizes, mean, factor, beta.alpha, beta.beta)
     return Outcomes(family, successes, size, _dispersion_notes(factor, "binomial"))
 
 
@@ -118,17 +122,21 @@ def poisson_rows(
     rate = max((totals / sizes).max(), 0.5 / size.sum())
     gamma = conjugate(prior, Gamma) or Gamma(0.5, 0.5 / rate)
     rows = np.bincount(sources.codes).astype(float)
-    factor = 1.0 if published else dispersion(events, size, sources.codes, binomial=False)
-    family = Poisson(sizes, totals / sizes, rows, gamma.alpha, gamma.beta, dispersion=factor)
+    factor = (
+        np.ones(len(sizes))
+        if published
+        else dispersion(events, size, sources.codes, binomial=False)
+    )
+    family = Poisson(sizes, totals / sizes, factor, rows, gamma.alpha, gamma.beta)
     return Outcomes(family, events, size, _dispersion_notes(factor, "Poisson"))
 
 
-def _dispersion_notes(factor: float, family: str) -> tuple[str, ...]:
+def _dispersion_notes(factor: np.ndarray, family: str) -> tuple[str, ...]:
     note = (
-        f"A source's rows vary {factor:.3g} times as much as {family} counts would, so they are "
-        "given that much less weight."
+        f"A source's rows vary up to {factor.max():.3g} times as much as {family} counts would, "
+        "and are given that much less weight."
     )
-    return (note,) if factor > 1 else ()
+    return (note,) if factor.max() > 1 else ()
 
 
 def _gaussian(
@@ -152,7 +160,6 @@ def _gaussian(
     # One source in other units would set every prior's scale, though none borrows from it.
     usual = usual_variance(variance[weights > 0])
     wild = variance > 100 * max(usual, 0 if primary is None else variance[primary])
-    # Nor do constant sources count: at the floor of a scale they have missed its rare high values.
     weights, notes = np.where(wild | (variance == 0), 0, weights), []
     if wild.any() and not published:
         names = listed([sources.levels[h] for h in np.flatnonzero(wild)])
@@ -161,6 +168,8 @@ def _gaussian(
             "of the pooled one. Check its units."
         )
     pooled_sd = float(np.sqrt(weights @ variance / weights.sum()))
+    # A constant source has only missed its rare other values, as at the floor of a scale.
+    variance = np.where(variance > 0, variance, pooled_sd**2)
     variances = "known" if known else "estimated" if published else "shrunk"
     flat_density = 1 if published else 1 / pooled_sd
     return Gaussian(count, mean, variance, variances, pooled_sd, flat_density), tuple(notes)

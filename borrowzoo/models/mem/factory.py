@@ -131,6 +131,7 @@ class MEM(Factory):
 
         self._family = outcomes.family
         self._prior = ThetaPrior.of(prior, outcomes.family)
+        self._has_own_prior = prior is not None
         self._max_esss = None if max_esss is None else number_between("max_esss", max_esss, 0)
         everyone = Evidence.of(outcomes.family, self._prior.unconjugated)
         sources = read.sources(table, source, labels, outcomes.family, inclusion)
@@ -249,5 +250,6 @@ class MEM(Factory):
             "labels": labels_digest(np.array(self._labels)),
             "family": self._family.scalars(),
             "conjugate": self._prior.unconjugated is None,
+            "own_prior": self._has_own_prior,
             "notes": self._notes,
         }

@@ -11,7 +11,7 @@ from scipy import special
 
 from ...kernels.mem.enumerated import Enumerated
 from ...kernels.mem.factored import Factored
-from ...kernels.mem.families import Binomial, Family, Gaussian
+from ...kernels.mem.families import Binomial, Counts, Family, Gaussian
 from ...kernels.mem.families.gaussian import VARIANCE_PRIOR_SIZE
 from ...kernels.mem.patterns import PatternPrior, patterns_of
 from ...kernels.mem.posterior import AnyPrior, Evidence
@@ -60,20 +60,26 @@ def _refuse_to_draw(*arguments: Any, **options: Any) -> None:
 def observe(family: Family, theta: Any, values: np.ndarray, size: np.ndarray) -> None:
     """The primary's rows."""
     rows = {"observed": values, "dims": "row"}
-    if not isinstance(family, Gaussian):
+    if isinstance(family, Counts):
         counts = (
             pm.Binomial("outcome", size, theta, **rows)
             if isinstance(family, Binomial)
             else pm.Poisson("outcome", size * theta, **rows)
         )
-        if family.dispersion > 1:
-            pm.Potential("dispersion", (1 / family.dispersion - 1) * pm.logp(counts, values).sum())
-    elif family.variances != "shrunk":
+        if family.dispersion[0] > 1:
+            pm.Potential(
+                "dispersion", (1 / family.dispersion[0] - 1) * pm.logp(counts, values).sum()
+            )
+        return
+    family = cast(Gaussian, family)
+    if family.variances != "shrunk":
         pm.Normal("outcome", theta, np.sqrt(family.variance[0] / size), **rows)
     else:
+        shown = size @ (values - family.mean[0]) ** 2
+
         # The rows share one unknown SD, so they are one multivariate observation.
         def logp(value: Any, theta: Any, size: Any) -> Any:
-            within = (family.size[0] - len(values)) * family.variance[0]  # behind a summary
+            within = (family.size[0] - 1) * family.variance[0] - shown  # behind a summary
             squares = (within + pt.sum(size * (value - theta) ** 2)) / family.pooled_sd**2
             return -(family.freedom[0] + 1) / 2 * pt.log(VARIANCE_PRIOR_SIZE + squares)
 
@@ -103,7 +109,7 @@ def log_likelihoods(evidence: Evidence, theta: Any) -> Any:
         logs += (family.size - count) * (pt.log1p(-theta) - special.log_expit(-centre))
     else:
         logs -= family.size * (theta - at_centre)
-    return logs / family.dispersion - evidence.log_marginals
+    return logs / cast(Counts, family).dispersion - evidence.log_marginals
 
 
 def log_pattern_sum(patterns: PatternPrior, ratios: Any, supplements: int) -> Any:

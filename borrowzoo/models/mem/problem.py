@@ -47,7 +47,8 @@ def pose(
         unit = _selected(evidence, select)
         kept = np.flatnonzero(unit >= 0)
         evidence = Evidence.of(evidence.family.take(kept).merge(unit[kept]), evidence.prior)
-    seen = _reordered(sources, order, 0.5 if published else default_probability(int(unit.max())))
+    probability = default_probability(np.count_nonzero(evidence.family.size[1:]))
+    seen = _reordered(sources, order, 0.5 if published else float(probability))
     patterns = inclusion.pattern_prior(seen, np.maximum(unit[1:] - 1, -1))
     return Problem(primary, unit[np.argsort(order)], evidence, patterns, inclusion.notes(seen))
 

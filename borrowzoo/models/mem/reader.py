@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.special import gammaln
 
+from ...checks import prior_influence
 from ...estimands.mem.stored import Integrand, primary_position, stored_family
-from ...kernels.mem.families import Binomial, Family, Gaussian
+from ...kernels.mem.families import Binomial, Counts, Family, Gaussian
 from ...kernels.sources import noise
 from ...reader import Finding
 from ...record import array
@@ -44,6 +47,18 @@ class MEMReader(SourceReader):
     def estimated(self) -> np.ndarray:
         return super().estimated if self.primary is None else np.array([self.primary])
 
+    @property
+    def shares_prior(self) -> bool:
+        return self.state["conjugate"]
+
+    @classmethod
+    def migrate(cls, fit: xr.DataTree, record: dict[str, Any]) -> None:
+        record["state"]["own_prior"] = not record["state"]["conjugate"]
+        if record["state"]["mem"]["family"] != "gaussian":
+            fit["constant_data/dispersion"] = xr.ones_like(
+                fit.children["constant_data"].data_vars["size"], float
+            )
+
     def summary(self) -> pd.DataFrame:
         if not self.is_exact:
             return super().summary()
@@ -64,6 +79,8 @@ class MEMReader(SourceReader):
 
     def findings(self) -> list[Finding]:
         findings = super().findings()
+        if not self.each_in_turn and "log_prior" in self.fit.children and self.state["own_prior"]:
+            findings += prior_influence([self.theta], self.fit["log_prior"].to_dataset())
         findings += [Finding(note, is_problem=False) for note in self.state["notes"]]
         if self.state["mem"]["select"]:
             what = (
@@ -118,9 +135,8 @@ class MEMReader(SourceReader):
             if isinstance(family, Gaussian):
                 sigma = family.draw_sigma(wanted, thetas, rng)
                 return noise.normal(thetas, sigma, column, size, rng)
-            if isinstance(family, Binomial):
-                return noise.binomial(thetas, column, size, rng, family.dispersion)
-            return noise.poisson(thetas, column, size, rng, family.dispersion)
+            counts = noise.binomial if isinstance(family, Binomial) else noise.poisson
+            return counts(thetas, column, size, rng, cast(Counts, family).dispersion[wanted])
 
         return self.by_draws(predict, max(len(source), len(family.size)), rng)
 

@@ -48,6 +48,11 @@ class SourceReader(Reader):
         """The places of the sources that have a `theta`."""
         return np.arange(self.theta.sizes["source"])
 
+    @property
+    def shares_prior(self) -> bool:
+        """Whether `family` has the fit's prior, so that only borrowing sets the two apart."""
+        return True
+
     def without_borrowing(self) -> pd.DataFrame:
         require_all_sources(self.fit, "without_borrowing")
         own = self.family.take(self.estimated)
@@ -62,23 +67,22 @@ class SourceReader(Reader):
             return ["bz.estimands.without_borrowing(fit) gives each source's own estimate."]
         rows = self.without_borrowing().dropna().itertuples()
         shown = (f"{name} {own:.4g} ({lower:.4g}, {upper:.4g})" for name, own, lower, upper in rows)
-        return [f"Without borrowing: {'; '.join(shown)}"]
+        return [f"Without borrowing: {'; '.join(shown) or 'there are no data'}"]
 
     def findings(self) -> list[Finding]:
         """Sources in conflict with the others. Bonferroni's bound allows for their number."""
         if not has_all_sources(self.fit) or (self.family.size > 0).sum() < 2:
             return []
-        family, estimated = self.family, self.estimated
-        (centre, width), informed = family.peaks(), family.size > 0
-        apart = np.zeros(len(centre))
-        apart[informed] = conflict(centre[informed], width[informed])
-        disagrees = ndtr(-np.abs(apart[estimated])) < _CONFLICT / 2 / len(estimated)
-        own, mean = family.take(estimated), self.table["mean"].to_numpy()
-        moved = np.abs(own.point(mean) - own.point(own.quantile_alone(0.5))) / width[estimated]
-        tail = INTERVAL[0] / len(estimated)
-        outside = (mean < own.quantile_alone(tail)) | (mean > own.quantile_alone(1 - tail))
-        pulled = informed[estimated] & (moved > _PULL[len(estimated) > 1]) & (disagrees | outside)
-        labels, findings = array(self.fit, "borrowing", "source")[estimated], []
+        informed = np.flatnonzero(self.family.size > 0)
+        family, shown = self.family.take(informed), np.isin(informed, self.estimated)
+        (own, error), tests = family.stabilised(family.mean), len(self.estimated)
+        disagrees = 2 * ndtr(-np.abs(conflict(own, error)[shown])) < _CONFLICT / tests
+        mean = self.table["mean"].to_numpy()[np.isin(self.estimated, informed)]
+        alone = family.quantile_alone(0.5)[shown]
+        moved = np.abs(family.stabilised(mean)[0] - family.stabilised(alone)[0]) / error[shown]
+        is_far = self.shares_prior & (ndtr(-moved) < INTERVAL[0] / tests)
+        pulled = is_far | (disagrees & (moved > _PULL[tests > 1]))
+        labels, findings = array(self.fit, "borrowing", "source")[informed[shown]], []
         if pulled.any():
             what = (
                 f"Source {listed(labels[pulled].tolist())} is in conflict with what it borrows, "

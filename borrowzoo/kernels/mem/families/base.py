@@ -5,7 +5,7 @@ theta = shift + scale * value(u). The first source is the primary.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +13,10 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """`size` is each source's rows, trials or person-time; `mean` is its outcome per unit.
-
-    The log-likelihood of counts is divided by `dispersion`, which makes it a quasi-likelihood.
-    """
+    """`size` is each source's rows, trials or person-time; `mean` is its outcome per unit."""
 
     size: np.ndarray
     mean: np.ndarray
-    dispersion: float = field(default=1.0, kw_only=True)
 
     @abstractmethod
     def log_likelihood(self, lower: np.ndarray, upper: np.ndarray, sources: slice) -> np.ndarray:
@@ -57,6 +53,10 @@ class Family(ABC):
     def log_slope(self, u: np.ndarray) -> np.ndarray:
         """log of d theta / du."""
 
+    @abstractmethod
+    def stabilised(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`theta` on a scale where the standard errors are free of it, and each source's there."""
+
     def shift_and_scale(self) -> tuple[float, float]:
         return 0.0, 1.0
 
@@ -64,9 +64,9 @@ class Family(ABC):
         shift, scale = self.shift_and_scale()
         return shift + scale * self.value(u)
 
+    @abstractmethod
     def information(self) -> np.ndarray:
         """What each source is worth, in observations of the primary."""
-        return self.size
 
     def take(self, sources: np.ndarray) -> Self:
         """These sources alone, in this order."""
@@ -84,7 +84,22 @@ class Family(ABC):
         return {name: value for name, value in self._fields() if not isinstance(value, np.ndarray)}
 
     def _fields(self) -> list[tuple[str, Any]]:
-        return [(one.name, getattr(self, one.name)) for one in fields(self)]
+        return [(field.name, getattr(self, field.name)) for field in fields(self)]
+
+
+@dataclass(frozen=True)
+class Counts(Family):
+    """A source's log-likelihood is divided by its `dispersion`, as a quasi-likelihood is."""
+
+    dispersion: np.ndarray
+
+    def information(self) -> np.ndarray:
+        return self.size * self.dispersion[0] / self.dispersion
+
+    def merge(self, group: np.ndarray) -> Self:
+        return replace(
+            super().merge(group), dispersion=group_means(group, self.dispersion, self.size)
+        )
 
 
 def group_means(group: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:

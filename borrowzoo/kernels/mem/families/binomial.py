@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special
 
 from ...jit import kernel
-from .base import Family
+from .base import Counts
 
 
 @dataclass(frozen=True)
-class Binomial(Family):
+class Binomial(Counts):
     """Successes in trials under a Beta(`alpha`, `beta`) prior; u is the log-odds."""
 
     alpha: float
@@ -48,6 +48,9 @@ class Binomial(Family):
     def quantile_alone(self, probability: float) -> np.ndarray:
         successes, failures = self._counts
         return special.betaincinv(self.alpha + successes, self.beta + failures, probability)
+
+    def stabilised(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return 2 * np.arcsin(np.sqrt(theta.clip(0, 1))), np.sqrt(self.dispersion / self.size)
 
     def value(self, u: np.ndarray) -> np.ndarray:
         return special.expit(u)

@@ -75,6 +75,9 @@ class Gaussian(Family):
         standard = special.stdtrit(np.minimum(self.freedom, 1e15), probability)
         return self.mean + self.pooled_sd * self.peaks()[1] * standard
 
+    def stabilised(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.point(theta), self.peaks()[1]
+
     def value(self, u: np.ndarray) -> np.ndarray:
         return u
 

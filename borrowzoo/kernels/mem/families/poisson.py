@@ -8,11 +8,11 @@ import numpy as np
 from scipy import special
 
 from ...jit import kernel
-from .base import Family
+from .base import Counts
 
 
 @dataclass(frozen=True)
-class Poisson(Family):
+class Poisson(Counts):
     """Events in person-time under a Gamma(`alpha`, rate `beta`) prior; theta = exp(u) / beta."""
 
     rows: np.ndarray
@@ -46,11 +46,14 @@ class Poisson(Family):
 
     def draw_alone(self, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         standard = rng.standard_gamma(self.alpha + self._counts[0][sources])
-        return standard / (self.beta + self.size[sources] / self.dispersion)
+        return standard / (self.beta + (self.size / self.dispersion)[sources])
 
     def quantile_alone(self, probability: float) -> np.ndarray:
         standard = special.gammaincinv(self.alpha + self._counts[0], probability)
         return standard / (self.beta + self.size / self.dispersion)
+
+    def stabilised(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return 2 * np.sqrt(theta), np.sqrt(self.dispersion / self.size)
 
     def value(self, u: np.ndarray) -> np.ndarray:
         return np.exp(np.minimum(u, 300))
@@ -65,7 +68,7 @@ class Poisson(Family):
         return 0.0, 1 / self.beta
 
     def information(self) -> np.ndarray:
-        return self.size * self.rows[0] / self.size[0]
+        return super().information() * self.rows[0] / self.size[0]
 
     def merge(self, group: np.ndarray) -> Self:
         return replace(super().merge(group), rows=np.bincount(group, self.rows))
