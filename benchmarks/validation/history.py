@@ -2,8 +2,8 @@
 
 The trial succeeds if the treated arm's parameter is the greater with probability 0.975. The earlier
 arms all show the same result, which is the hardest crowd to disagree with, or they differ as chance
-would have them. Error rates are sums over the trial's possible results, with 4,000
-posterior draws for each, which leaves an error of about 0.003. For means the arms' SDs are taken to be observed exactly.
+would have them. Error rates are sums over the trial's possible results, with 4,000 posterior draws
+for each, which leaves an error of about 0.003. For means the arms' SDs are observed exactly.
 """
 
 import numpy as np

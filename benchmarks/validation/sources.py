@@ -22,6 +22,7 @@ TABLES = {
     "school scores": ("mlmRev", "Hsb82", "school", "mAch", ["ses"], "gaussian"),
     "ratings (tied)": ("lme4", "InstEval", "d", "y", ["service", "lectage"], "gaussian"),
     "wages (skewed)": ("AER", "CPS1988", "experience", "wage", ["education"], "gaussian"),
+    "chicks (unequal SDs)": ("datasets", "ChickWeight", "Time", "weight", ["Time"], "gaussian"),
     "contraception": ("mlmRev", "Contraception", "district", "use == 'Y'", ["age"], "binomial"),
     "admissions (rare)": ("COUNT", "rwm5yr", "age", "hospvis > 0", ["docvis"], "binomial"),
     "visits (zero-heavy)": ("COUNT", "rwm5yr", "age", "docvis", ["hospvis"], "poisson"),

@@ -1,5 +1,6 @@
 """MEM and RBF by enumeration, straight from their definitions; shares no code with the package."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -72,6 +73,20 @@ def urn_marginals(together, alone, highest, worth):
     return np.maximum((alone + like_others) / supplements, floor)
 
 
+def prior_variances(groups, pooled):
+    """The pooled variance, within each source's 99% bound, and at least its own if they differ."""
+    own, n = groups["y"].var(), groups.size()
+    varies = own > 0
+    kurtosis = groups["y"].filter(lambda y: y.var() > 0).groupby(groups.obj["source"])
+    kurtosis = kurtosis.agg(partial(stats.kurtosis, fisher=False))
+    own, df = own[varies], np.minimum(n - 1, 2 * n / (kurtosis.clip(3) - 1))[varies]
+    bartlett = df.sum() * np.log(df @ own / df.sum()) - df @ np.log(own)
+    bartlett /= 1 + ((1 / df).sum() - 1 / df.sum()) / (3 * max(len(df) - 1, 1))
+    least = own * (stats.chi2.sf(bartlett, len(df) - 1) < 0.01)
+    target = np.minimum(np.maximum(pooled, least), own * df / stats.chi2.ppf(0.005, df))
+    return target.reindex(n.index, fill_value=pooled).values
+
+
 def pattern_moments(table, family, patterns, published, urn=False):
     """Each pattern's log marginal likelihood, and theta's mean and variance under it."""
     inside = np.column_stack([np.ones(len(patterns)), patterns])
@@ -106,8 +121,9 @@ def pattern_moments(table, family, patterns, published, urn=False):
         logs = -(squares + inside @ np.log(2 * np.pi * variance / n) + np.log(precision)) / 2
         return logs, centre, 1 / precision
     pooled = (n - 1) @ variance / (n - 1)[variance > 0].sum()
+    target = prior_variances(groups, pooled)
     variance = np.where(variance > 0, variance, pooled)
-    error = np.sqrt((4 * pooled + (n - 1) * variance) / (n * (n + 3)))
+    error = np.sqrt((4 * target + (n - 1) * variance) / (n * (n + 3)))
     likelihood = stats.t(n + 3, mean, error)
     steps = np.linspace(-12, 12, 1501)
     grid = mean[0] + np.sqrt(pooled) * np.sinh(steps)

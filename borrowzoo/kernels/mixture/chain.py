@@ -44,7 +44,7 @@ def _blank(sources: Sources, priors: Priors) -> State:
     return State(
         scalars=np.zeros(1, SCALARS),
         theta=sources.mean.copy(),
-        variance=np.full(count, priors.typical_variance),
+        variance=priors.typical_variance.copy(),
         tail=np.ones(count),
         outlier=np.zeros(count, bool),
         cluster=np.zeros(count, np.int8),
@@ -132,7 +132,7 @@ def _update_variances(
     squares = state.variance  # reused, in units of the typical variance, until the last line
     for h in range(len(count)):
         error = sources.mean[h] - state.theta[h]
-        squares[h] = (sources.squares[h] + count[h] * error**2) / priors.typical_variance
+        squares[h] = (sources.squares[h] + count[h] * error**2) / priors.typical_variance[h]
     index = now.df_index + (1 if rng.random() < 0.5 else -1)
     if 0 <= index < len(dfs):
         old, new = dfs[now.df_index], dfs[index]
@@ -145,7 +145,7 @@ def _update_variances(
     df = dfs[now.df_index]
     for h in range(len(count)):
         chi_squared = 2 * rng.standard_gamma((df + count[h]) / 2)
-        state.variance[h] = priors.typical_variance * (df - 2 + squares[h]) / chi_squared
+        state.variance[h] = priors.typical_variance[h] * (df - 2 + squares[h]) / chi_squared
 
 
 def log_df_constants(dfs: np.ndarray, count: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ class Priors(NamedTuple):
     concentration: float  # of the symmetric Dirichlet weights, for each cluster
     shares: np.ndarray  # the possible between-cluster shares of a characteristic's variance
     log_share: np.ndarray  # their log-probabilities
-    typical_variance: float
+    typical_variance: np.ndarray  # the prior mean of each source's
     variance_dfs: np.ndarray  # the variances' equally likely degrees of freedom; none if known
     log_df_constant: np.ndarray  # for each, the part of the log-likelihood that is free of theta
 

@@ -14,6 +14,7 @@ from ...tables import Labels, Table
 from ...tables.labels import listed
 from ...tables.sources import read_characteristics
 from ..sources.rows import Rows, row_sizes, source_statistics, successes_and_trials, usual_variance
+from ..sources.variances import prior_variances, variance_df
 from .dispersion import dispersion
 
 
@@ -61,8 +62,9 @@ def gaussian_rows(
     count, mean, variance = source_statistics(values, sources.codes)[:3]
     if known_sd is not None:
         variance = np.full(len(count), positive_number("known_sd", known_sd) ** 2)
+    df = variance_df(values, sources.codes)
     family, notes = _gaussian(
-        count, mean, variance, sources, known_sd is not None, published, primary
+        count, mean, variance, df, sources, known_sd is not None, published, primary
     )
     return Outcomes(family, values, np.ones(len(values)), notes)
 
@@ -85,7 +87,14 @@ def gaussian_summaries(
     order = np.argsort(sources.codes)
     variance = np.nan_to_num(sds[order]) ** 2
     family, notes = _gaussian(
-        counts[order], means[order], variance, sources, known_sd, published, primary
+        counts[order],
+        means[order],
+        variance,
+        counts[order] - 1,
+        sources,
+        known_sd,
+        published,
+        primary,
     )
     return Outcomes(family, means, counts, notes)
 
@@ -118,10 +127,12 @@ def poisson_rows(
 ) -> Outcomes:
     events, size = table.counts(outcome), row_sizes(table, "poisson", person_time)
     totals, sizes = np.bincount(sources.codes, events), np.bincount(sources.codes, size)
+    table.refuse(person_time, (size == 0) & (events > 0), "must be positive where there are events")
+    table.refuse(person_time, sizes[sources.codes] == 0, "has a source with no time", "Remove it.")
     # The prior's exponential tail would hold back any rate far above its mean.
     rate = max((totals / sizes).max(), 0.5 / size.sum())
     gamma = conjugate(prior, Gamma) or Gamma(0.5, 0.5 / rate)
-    rows = np.bincount(sources.codes).astype(float)
+    rows = np.bincount(sources.codes, size > 0)
     factor = (
         np.ones(len(sizes))
         if published
@@ -143,6 +154,7 @@ def _gaussian(
     count: np.ndarray,
     mean: np.ndarray,
     variance: np.ndarray,
+    df: np.ndarray,
     sources: Labels,
     known: bool,
     published: bool,
@@ -168,8 +180,11 @@ def _gaussian(
             "of the pooled one. Check its units."
         )
     pooled_sd = float(np.sqrt(weights @ variance / weights.sum()))
+    if known:  # estimates with huge standard errors say nothing, and must not set the scale
+        pooled_sd = float(np.exp(np.average(np.log(variance) / 2, weights=weights / variance**0.5)))
+    prior = prior_variances(variance, df, pooled_sd**2, ~wild)
     # A constant source has only missed its rare other values, as at the floor of a scale.
     variance = np.where(variance > 0, variance, pooled_sd**2)
     variances = "known" if known else "estimated" if published else "shrunk"
     flat_density = 1 if published else 1 / pooled_sd
-    return Gaussian(count, mean, variance, variances, pooled_sd, flat_density), tuple(notes)
+    return Gaussian(count, mean, variance, prior, variances, pooled_sd, flat_density), tuple(notes)

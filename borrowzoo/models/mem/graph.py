@@ -80,12 +80,12 @@ def observe(family: Family, theta: Any, values: np.ndarray, size: np.ndarray) ->
         # The rows share one unknown SD, so they are one multivariate observation.
         def logp(value: Any, theta: Any, size: Any) -> Any:
             within = (family.size[0] - 1) * family.variance[0] - shown  # behind a summary
-            squares = (within + pt.sum(size * (value - theta) ** 2)) / family.pooled_sd**2
+            squares = (within + pt.sum(size * (value - theta) ** 2)) / family.prior_variance[0]
             return -(family.freedom[0] + 1) / 2 * pt.log(VARIANCE_PRIOR_SIZE + squares)
 
         def random(theta: Any, counts: Any, rng: np.random.Generator, size: Any) -> np.ndarray:
             precision = rng.chisquare(VARIANCE_PRIOR_SIZE) / VARIANCE_PRIOR_SIZE
-            return rng.normal(theta, family.pooled_sd / np.sqrt(precision * counts))
+            return rng.normal(theta, np.sqrt(family.prior_variance[0] / (precision * counts)))
 
         pm.CustomDist(
             "outcome", theta, size, logp=logp, random=random, signature="(),(n)->(n)", **rows

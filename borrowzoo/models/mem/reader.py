@@ -54,10 +54,11 @@ class MEMReader(SourceReader):
     @classmethod
     def migrate(cls, fit: xr.DataTree, record: dict[str, Any]) -> None:
         record["state"]["own_prior"] = not record["state"]["conjugate"]
-        if record["state"]["mem"]["family"] != "gaussian":
-            fit["constant_data/dispersion"] = xr.ones_like(
-                fit.children["constant_data"].data_vars["size"], float
-            )
+        ones = xr.ones_like(fit.children["constant_data"].data_vars["size"], float)
+        if record["state"]["mem"]["family"] == "gaussian":
+            fit["constant_data/prior_variance"] = ones * record["state"]["family"]["pooled_sd"] ** 2
+        else:
+            fit["constant_data/dispersion"] = ones
 
     def summary(self) -> pd.DataFrame:
         if not self.is_exact:

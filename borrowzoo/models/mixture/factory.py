@@ -62,8 +62,9 @@ class SourceMixture(Factory):
     tight_spread : float, optional
         The scale of the deviations about a common mean and within tight clusters. The default is
         0.15 of a typical source's standard error.
-    outlier_probability : float
-        The prior probability that a source stands apart from its cluster and the regression.
+    outlier_probability : float, optional
+        The prior probability that a source stands apart from its cluster and the regression. The
+        default is 0.1, and less for a skewed outcome.
     outlier_spread : float, optional
         The scale of such a source's further deviation. The default is 5 of those standard errors.
     known_sd : float, optional
@@ -96,7 +97,7 @@ class SourceMixture(Factory):
         clusters: int = 6,
         concentration: float = 0.03,
         tight_spread: float | None = None,
-        outlier_probability: float = 0.1,
+        outlier_probability: float | None = None,
         outlier_spread: float | None = None,
         known_sd: float | None = None,
         typical_sd: float | None = None,
@@ -211,7 +212,7 @@ class SourceMixture(Factory):
             "characteristics": ", ".join(self._coords["characteristic"]) or "none",
             "structures": ", ".join(f"{name} {weights[n]:.2g}" for name, n in STRUCTURES.items()),
             "clusters": f"up to {specification.clusters}",
-            "outlier probability": specification.outlier_probability,
+            "outlier probability": f"{specification.outlier_probability:.2g}",
             **{f"prior of {name}": repr(prior) for name, prior in specification.priors.items()},
             "preset": "default",
         }

@@ -78,4 +78,4 @@ def _sigma(specification: Specification, sources: int) -> Any:
     index = pm.Categorical("df_index", np.full(len(dfs), 1 / len(dfs))) if len(dfs) > 1 else 0
     df = pm.Deterministic("variance_df", pt.as_tensor(dfs)[index])
     relative = pm.InverseGamma("relative_variance", df / 2, df / 2 - 1, dims="source")
-    return specification.typical_sd * pt.sqrt(relative)
+    return pt.sqrt(specification.prior_variances * relative)

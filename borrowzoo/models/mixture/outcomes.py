@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import chdtri
 
 from ..sources.rows import source_statistics, usual_variance
+from ..sources.variances import prior_variances, variance_df
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,14 @@ class Outcomes:
         count, mean, variance = source_statistics(values, source)[:3]
         return cls(values, source, count, mean, variance * (count - 1))
 
+    @property
+    def variance(self) -> np.ndarray:
+        return self.squares / np.maximum(self.count - 1, 1)
+
     @cached_property
     def usual_squares(self) -> np.ndarray:
         """Each source's sum of squares if it had the usual variance."""
-        return (self.count - 1) * usual_variance(self.squares / np.maximum(self.count - 1, 1))
+        return (self.count - 1) * usual_variance(self.variance)
 
     @property
     def wild(self) -> np.ndarray:
@@ -44,8 +50,21 @@ class Outcomes:
     def pooled_sd(self) -> float:
         """The root of a common variance's posterior mean, which allows for few rows."""
         # So that one mistyped value does not widen every source's interval.
-        squares = np.minimum(self.squares, 16 * self.usual_squares)[~self.wild]
-        return float(np.sqrt(squares.sum() / max(self.df - 2, self.df / 2)))
+        capped = np.minimum(self.squares, 16 * self.usual_squares)
+        # A variance that a few large residuals make is more often too low than too high. So it
+        # is raised as far as its upper 95% bound exceeds that of normal rows.
+        residuals = (self.values - self.mean[self.source])[(capped == self.squares)[self.source]]
+        df = np.minimum(self.df, [variance_df(residuals, np.zeros(len(residuals), int))[0], np.inf])
+        bound, normal_bound = df / chdtri(df, 0.95)
+        variance = capped[~self.wild].sum() / max(self.df - 2, self.df / 2)
+        return float(np.sqrt(variance * bound / normal_bound))
+
+    def prior_variances(self, sd: float) -> np.ndarray:
+        """The prior mean of each source's variance, given the pooled `sd`."""
+        df = variance_df(self.values, self.source)
+        variances = prior_variances(self.variance, df, sd**2, ~self.wild)
+        # A skewed sample's variance errs with its mean, so weights from it would bias the means.
+        return np.minimum(variances, sd**2) if self.skew_of_means() else variances
 
     def skew_of_means(self) -> float:
         """The squared skewness of a typical source's sample mean, as far as it is beyond doubt.

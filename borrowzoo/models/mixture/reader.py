@@ -17,9 +17,9 @@ from ...record import array
 from ...tables import Labels, Table
 from ...tables.labels import listed
 from ..sources.reader import SourceReader
-from ..sources.rows import source_statistics
 from .characteristics import Characteristic, Coded, code, encoding
 from .new_sources import NewSources
+from .outcomes import Outcomes
 
 FEW_DF = 10
 MARKED_SKEW = 0.05
@@ -31,13 +31,15 @@ class MixtureReader(SourceReader):
     @cached_property
     def family(self) -> Gaussian:
         source = array(self.fit, "constant_data", "row_source")
-        count, mean, variance = source_statistics(
-            array(self.fit, "observed_data", "outcome"), source
-        )[:3]
+        own = Outcomes.of(array(self.fit, "observed_data", "outcome"), source)
         sd = self.state["typical_sd"]
-        if "variance_df" in self.fit.children["posterior"]:
-            return Gaussian(count, mean, variance, "shrunk", sd, 1 / sd)
-        return Gaussian(count, mean, np.full(len(count), sd**2), "known", sd, 1 / sd)
+        if "variance_df" not in self.fit.children["posterior"]:
+            known = np.full(len(own.count), sd**2)
+            return Gaussian(own.count, own.mean, known, known, "known", sd, 1 / sd)
+        variance = np.where(own.squares > 0, own.variance, sd**2)
+        return Gaussian(
+            own.count, own.mean, variance, own.prior_variances(sd), "shrunk", sd, 1 / sd
+        )
 
     @classmethod
     def migrate(cls, fit: xr.DataTree, record: dict[str, Any]) -> None:

@@ -42,6 +42,7 @@ class Specification:
     outlier_probability: float
     outlier_spread: float
     typical_sd: float
+    prior_variances: np.ndarray  # by source
     variance_dfs: np.ndarray  # empty if the SD is known
 
     @classmethod
@@ -54,7 +55,7 @@ class Specification:
         clusters: int,
         concentration: float,
         tight_spread: float | None,
-        outlier_probability: float,
+        outlier_probability: float | None,
         outlier_spread: float | None,
         known_sd: float | None,
         typical_sd: float | None,
@@ -77,6 +78,8 @@ class Specification:
             raise ValueError(f"clusters must be at most {MAX_CLUSTERS}, not {clusters}.")
         if tight_spread is None:
             tight_spread = 0.15 * error
+        if outlier_probability is None:  # skewed noise would pass for outlying sources
+            outlier_probability = 0.1 * np.exp(-10 * skew)
         if outlier_spread is None:
             outlier_spread = 5 * error
         return cls(
@@ -88,6 +91,9 @@ class Specification:
             outlier_probability=number_between("outlier_probability", outlier_probability, 0, 1),
             outlier_spread=positive_number("outlier_spread", outlier_spread),
             typical_sd=sd,
+            prior_variances=outcomes.prior_variances(sd)
+            if known_sd is None and typical_sd is None
+            else np.full(len(outcomes.count), sd**2),
             variance_dfs=dfs,
         )
 
@@ -111,7 +117,7 @@ class Specification:
             concentration=self.concentration,
             shares=SHARES,
             log_share=np.log(SHARE_PROBABILITIES),
-            typical_variance=self.typical_sd**2,
+            typical_variance=self.prior_variances,
             variance_dfs=self.variance_dfs,
             log_df_constant=log_df_constants(self.variance_dfs, count),
         )

@@ -45,7 +45,11 @@ def row_sizes(table: Table, family: str, column: Any) -> np.ndarray:
     """Each row's trials or person-time; one if there is no such column."""
     if column is None:
         return np.ones(len(table))
-    return table.positive(column) if family == "poisson" else table.counts(column)
+    if family != "poisson":
+        return table.counts(column)
+    time = table.numeric(column)
+    table.refuse(column, time < 0, "must be positive or zero")
+    return time
 
 
 def successes_and_trials(table: Table, outcome: Any, trials: Any) -> tuple[np.ndarray, np.ndarray]:

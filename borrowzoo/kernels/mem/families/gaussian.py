@@ -11,7 +11,7 @@ from ...elementary import log1p
 from ...jit import kernel
 from .base import Family, group_means
 
-VARIANCE_PRIOR_SIZE = 4  # observations at the pooled variance
+VARIANCE_PRIOR_SIZE = 4  # observations at the prior variance
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,11 @@ class Gaussian(Family):
     """Normal outcomes. A mean has the flat prior of height `flat_density`.
 
     `variances` says how to take `variance`: "shrunk" gives each source's an inverse-gamma prior at
-    `pooled_sd` and integrates it out; "estimated" and "known" plug it in.
+    `prior_variance` and integrates it out; "estimated" and "known" plug it in.
     """
 
     variance: np.ndarray
+    prior_variance: np.ndarray
     variances: str
     pooled_sd: float
     flat_density: float
@@ -39,7 +40,8 @@ class Gaussian(Family):
         ratio = self.variance / self.pooled_sd**2
         if self.variances != "shrunk":
             return ratio
-        return (VARIANCE_PRIOR_SIZE + (self.size - 1) * ratio) / self.freedom
+        prior = VARIANCE_PRIOR_SIZE * self.prior_variance / self.pooled_sd**2
+        return (prior + (self.size - 1) * ratio) / self.freedom
 
     @cached_property
     def _shapes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -95,18 +97,19 @@ class Gaussian(Family):
 
     def merge(self, group: np.ndarray) -> Self:
         size = np.bincount(group, self.size)
+        merged = replace(self, prior_variance=group_means(group, self.prior_variance, self.size))
         if self.variances == "known":
             precision = self.size / self.variance
             mean = group_means(group, self.mean, precision)
             return replace(
-                self, size=size, mean=mean, variance=size / np.bincount(group, precision)
+                merged, size=size, mean=mean, variance=size / np.bincount(group, precision)
             )
         mean = group_means(group, self.mean, self.size)
         squares = (self.size - 1) * self.variance + self.size * (self.mean - mean[group]) ** 2
         variance = np.bincount(group, squares) / np.maximum(size - 1, 1)
         alone = np.bincount(group) == 1  # a one-row summary keeps the SD it was given
         variance[alone] = np.bincount(group, self.variance)[alone]
-        return replace(self, size=size, mean=mean, variance=variance)
+        return replace(merged, size=size, mean=mean, variance=variance)
 
     def draw_sigma(
         self, sources: np.ndarray, theta: np.ndarray, rng: np.random.Generator
