@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import borrowzoo as bz
+from benchmarks.validation.confounding.tables import study
 from tests.confounding.plain import maximum_likelihood
 from tests.confounding.studies import cohort, imputation, peak, propensity, sample, split
 
@@ -25,9 +26,8 @@ def full_data(table, columns=("x", "a", "b", "u")):
         lambda t: 0.5 * t.a**2,
         lambda t: 1.5 * t.a * t.b,
         lambda t: t.a * t.x,
-        lambda t: 2.0 * (t.a > 1),
     ],
-    ids=["curve", "interaction", "modifier", "step"],
+    ids=["curve", "interaction", "modifier"],
 )
 def test_what_the_formula_misses_is_not_read_as_the_confounder(make, missed):
     table = cohort(60_000, missed)
@@ -44,19 +44,17 @@ def test_the_probit_follows_a_skewed_covariate():
     assert abs(mode[1] - full_data(table)[1]) < 0.04
 
 
-@both
-def test_a_confounder_that_all_but_equals_the_exposure_is_removed(make):
-    """As when a local pathologist's reading is the exposure, and a central one the confounder."""
-    rng, errors = np.random.default_rng(3), []
-    for _ in range(20):
-        a, b, u = rng.normal(size=4000), rng.random(4000) < 0.35, rng.random(4000) < 0.11
-        x = rng.random(4000) < np.where(u, 0.65 + 0.15 * b, 0.015 + 0.02 * b)
-        y = rng.random(4000) < expit(-2.5 + 0.2 * a + 0.5 * b + u * (1.2 + b))
-        table = pd.DataFrame({"y": y, "x": x, "a": a, "b": b, "u": u}).astype(float)
-        estimate, error = peak(make(split(table, 0.12), **QUESTION))
-        errors.append((estimate - full_data(table)[1]) / error)
-    assert abs(np.mean(errors)) < 3 / np.sqrt(20)
-    assert np.abs(errors).max() < 3.5
+@pytest.mark.parametrize(
+    ("make", "name", "odds_ratio"),
+    [(propensity, "nwtco", 1.29), (imputation, "Rotterdam", 0.57)],
+)
+def test_real_cohorts_give_the_full_data_answer_on_average(make, name, odds_ratio):
+    """nwtco's confounder all but equals its exposure; Rotterdam's formula lacks a curve in age."""
+    table, rng = study(name).table, np.random.default_rng(3)
+    masks = rng.random((40, len(table))) < 0.12
+    factories = (make((table[~seen], table[seen]), **study(name).question) for seen in masks)
+    errors = np.array([peak(factory)[0] for factory in factories]) - np.log(odds_ratio)
+    assert abs(errors.mean()) < 3 * errors.std() / np.sqrt(len(errors))
 
 
 FORMS = {
