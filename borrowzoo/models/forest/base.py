@@ -36,7 +36,8 @@ class ForestFactory(Factory):
         """The model in PyMC.
 
         Plain `pm.sample` draws from it if the errors are Gaussian and no outcome is censored, and
-        otherwise raises an error. Prior predictive draws of a survival outcome are uncensored.
+        otherwise raises an error. `bz.sample` draws from a subclass's edited model in either case.
+        Prior predictive draws of a survival outcome are uncensored.
 
         A fit from `bz.sample` keeps its trees outside `posterior`, so with this model
         `pm.sample_posterior_predictive` raises an error: use `bz.posterior_predictive`.

@@ -164,7 +164,14 @@ class FusionForest(ForestFactory):
         )
         self.rows = table.rows
         self._trial_table = frame.iloc[table.rows[study.source == 0]].copy()
-        self._arguments = {name: copy(value) for name, value in arguments.items()}
+        # Copies of whatever the caller could change later.
+        keywords = (
+            "covariates",
+            "deviation_covariates",
+            "effect_modifiers",
+            "confounding_covariates",
+        )
+        self._arguments = arguments | dict(zip(keywords, lists.values()), priors=dict(priors or {}))
 
     def trial_only(self) -> Self:
         """The same model for the trial's rows alone: the answer without borrowing."""
