@@ -54,6 +54,20 @@ def test_the_effect_is_the_difference_in_means_with_welch_s_error(kind, errors):
     assert effect.std() == pytest.approx(error, rel=0.15)
 
 
+def test_one_huge_outcome_widens_the_interval_in_the_sampler_and_in_the_graph():
+    y = np.random.default_rng(3).lognormal(size=ROWS)
+    y[np.argmax(X * ARM)] = 300  # at the edge, where one split sets it apart
+    model = trial(y)
+    fit = sample(model)
+    assert fit["posterior"]["ate"].std() == pytest.approx(welch(y)[1], rel=0.15)
+    least = np.array(model.regression.sigma.least)
+    assert (fit["latent"]["error_scale"] >= least).all()
+    scale = model.build()["error_scale"]
+    assert (pm.draw(scale, 50, mode="FAST_COMPILE") >= least).all()
+    scores = pm.logp(scale, least * [1.01, 0.99]).eval(mode="FAST_COMPILE")
+    assert np.isfinite(scores).tolist() == [True, False]
+
+
 def test_bart_follows_a_covariate_through_ties():
     y = np.random.default_rng(3).random(ROWS) < np.where(X > 0, 0.4, 0.1)
     table = pd.DataFrame({"y": y, "x": X})

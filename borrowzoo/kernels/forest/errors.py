@@ -29,7 +29,7 @@ class Errors(NamedTuple):
     mass: np.ndarray
     shared_weights: np.ndarray
     shared_mass: np.ndarray
-    scale_prior: np.ndarray  # empty if the scale is fixed
+    scale_prior: np.ndarray  # a table for each scale; none if they are fixed
     atom_scale: float
     hierarchical: bool
     tied: bool
@@ -83,7 +83,8 @@ def update_errors(
             own = g // sharing
             more = evidence_on_scale(errors.shapes, own)
             likelihood = rows + more[0], squares + more[1], 0.0, 0.0
-            errors.scale[own] = slice_scale(errors.scale[own], errors.scale_prior, likelihood, rng)
+            prior = errors.scale_prior[own]
+            errors.scale[own] = slice_scale(errors.scale[own], prior, likelihood, rng)
             rows, squares = 0.0, 0.0
 
 

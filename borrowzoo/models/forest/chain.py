@@ -41,12 +41,15 @@ class ChainStarter:
         self.gram = self._gram()
         self.shape_tables = [root_table(p) for p in regression.shape_priors.values()]
         sigma, spread = regression.sigma, regression.outcome.spread
-        self.scale_prior: np.ndarray
-        self.scale_prior, self.initial_scale = (
-            scale_table(sigma, spread)
-            if isinstance(sigma, Prior)
-            else (np.zeros(0), sigma / spread)
-        )
+        copies = regression.errors.copies("scale", regression.sources)
+        self.scale_prior = np.zeros((0, GRID_POINTS))
+        if isinstance(sigma, Prior):
+            floors = getattr(sigma, "least", ()) or [0.0] * copies
+            tables = {least: scale_table(sigma, spread, least) for least in set(floors)}
+            self.scale_prior = np.array([tables[least][0] for least in floors])
+            self.initial_scale = np.array([tables[least][1] for least in floors])
+        else:
+            self.initial_scale = np.full(copies, sigma / spread)
 
     def start(self) -> "RunningChain":
         """A chain at the null model: stumps of value 0, and normal errors."""
@@ -118,7 +121,7 @@ class ChainStarter:
         sticks = sticks / sticks.sum() if errors.is_process else np.full(components, 1 / components)
         sets = len(self.spans) if self.shape_tables else errors.copies("atoms", sources)
         return error_kernels.Errors(
-            scale=np.full(errors.copies("scale", sources), self.initial_scale),
+            scale=self.initial_scale.copy(),
             atoms=np.zeros((sets, components)),
             weights=np.tile(sticks, (errors.copies("weights", sources), 1)),
             mass=np.full(errors.copies("weights", sources), mass),
@@ -143,7 +146,7 @@ class ChainStarter:
         return Shapes(
             design=self.regression.shape_design,
             raw=np.zeros((len(tables), self.regression.errors.size)),
-            scale=np.array([median for _, median in tables], float) * self.initial_scale,
+            scale=np.array([median for _, median in tables], float) * self.initial_scale[0],
             source=self.regression.shape_sources,
             gamma=np.array([(p.alpha, p.beta) for p in priors.values()], float).reshape(-1, 2),
             ratio_prior=np.array([table for table, _ in tables]).reshape(-1, GRID_POINTS),

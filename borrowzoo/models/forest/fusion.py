@@ -161,7 +161,7 @@ class FusionForest(ForestFactory):
         noise = error_model(errors, default, normal, sigma, (priors or {}).get("sigma"), response)
         self.regression = Regression(
             response, known, values, study.source, components, *noise, study.treated
-        )
+        ).with_outliers_as_noise()
         self.rows = table.rows
         self._trial_table = frame.iloc[table.rows[study.source == 0]].copy()
         # Copies of whatever the caller could change later.
@@ -171,7 +171,9 @@ class FusionForest(ForestFactory):
             "effect_modifiers",
             "confounding_covariates",
         )
-        self._arguments = arguments | dict(zip(keywords, lists.values()), priors=dict(priors or {}))
+        self._arguments: dict[str, Any] = arguments | dict(
+            zip(keywords, lists.values()), priors=dict(priors or {})
+        )
 
     def trial_only(self) -> Self:
         """The same model for the trial's rows alone: the answer without borrowing."""

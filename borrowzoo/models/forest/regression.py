@@ -9,13 +9,14 @@ import numpy as np
 from ...arguments import positive_number
 from ...estimands.forest.coding import shape_factor
 from ...estimands.forest.covariates import Covariates
-from ...kernels.forest.design.basis import INTERCEPT
+from ...kernels.forest.design.basis import INTERCEPT, LEVEL, LINE
 from ...kernels.forest.tree_prior import TreePrior
 from ...priors import Gamma, Prior
 from ...priors.forest import Errors, Forest, PymcBartForest
-from ...priors.forest.errors import scale_table
+from ...priors.forest.errors import RootInverseGamma, scale_table
 from .defaults import SHAPE_VARIANCES, TERM_SD, TERM_SHARES, VAGUE_INTERCEPT_SD
 from .outcome import Outcome
+from .outliers import outlying_sd
 
 MAX_COVARIATES = 5000
 
@@ -101,6 +102,19 @@ class Regression:
                 "Beside pymc-bart, NUTS would have to sample a sparse mixture's weights, and it "
                 "cannot. Use Gaussian errors, or bz.priors.Forest."
             )
+
+    def with_outliers_as_noise(self) -> "Regression":
+        """Under "arm_gaussian", gives each arm's default prior on its scale a lower limit."""
+        is_default = isinstance(self.sigma, RootInverseGamma)
+        if not is_default or self.errors.model != "arm_gaussian" or self.outcome.is_survival:
+            return self
+        basis, y = self.covariates.basis, self.outcome.observed - self.outcome.centre
+        features = basis.features(self.values, np.float32)[
+            np.isin(basis.kinds, [INTERCEPT, LINE, LEVEL])
+        ]
+        members = (self.group == index for index in range(self.groups))
+        least = tuple(outlying_sd(y[rows], features[:, rows]) for rows in members)
+        return replace(self, sigma=replace(self.sigma, least=least))  # type: ignore[type-var]
 
     @property
     def sources(self) -> int:

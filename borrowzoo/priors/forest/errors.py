@@ -103,19 +103,33 @@ class Errors:
 
 @dataclass(frozen=True)
 class RootInverseGamma(Prior):
-    """The square root of an inverse gamma `variance`."""
+    """The square root of an inverse gamma `variance`, cut off below each element's `least`."""
 
     variance: InverseGamma
+    least: tuple[float, ...] = ()
 
     def create(self, name: str, **shape: Any) -> Any:
         import pymc as pm
 
+        least, transforms = np.array(self.least), pm.distributions.transforms
+
         def root(alpha: Any, beta: Any, size: Any) -> Any:
-            return pm.math.sqrt(pm.InverseGamma.dist(alpha, beta, size=size))
+            if not least.any():
+                return pm.math.sqrt(pm.InverseGamma.dist(alpha, beta, size=size))
+            whole = pm.InverseGamma.dist(alpha, beta)
+            return pm.math.sqrt(pm.Truncated.dist(whole, lower=least**2, size=size))
 
         parameters = self.variance.alpha, self.variance.beta
-        log = pm.distributions.transforms.log
-        return pm.CustomDist(name, *parameters, dist=root, default_transform=log, **shape)
+        bounded = (
+            transforms.Interval(bounds_fn=lambda *_: (least, None))
+            if least.any()
+            else transforms.log
+        )
+        start = {
+            "support_point": lambda rv, *_: pm.math.zeros_like(rv) + least + self.variance.beta**0.5
+        }
+        options = {"default_transform": bounded, **(start if least.any() else {})}
+        return pm.CustomDist(name, *parameters, dist=root, **options, **shape)
 
 
 def log_density(prior: Prior, values: np.ndarray) -> np.ndarray:
@@ -133,7 +147,7 @@ def log_density(prior: Prior, values: np.ndarray) -> np.ndarray:
     return pm.logp(variable, values).eval(mode="FAST_COMPILE")
 
 
-def scale_table(prior: Prior, unit: float = 1.0) -> tuple[np.ndarray, float]:
+def scale_table(prior: Prior, unit: float = 1.0, least: float = 0.0) -> tuple[np.ndarray, float]:
     """The table that `slice_scale` takes for a scale counted in `unit`s, and its median."""
     scale = np.exp(LOG_SCALES) * unit
     with np.errstate(all="ignore"):
@@ -143,7 +157,7 @@ def scale_table(prior: Prior, unit: float = 1.0) -> tuple[np.ndarray, float]:
         )
     if is_signed or table.max() == -1e300:
         raise ValueError(f"A scale needs a prior on positive numbers, unlike {prior!r}.")
-    return _with_median(table)
+    return _with_median(np.where(scale < least, -1e300, table))
 
 
 def root_table(variance: Gamma) -> tuple[np.ndarray, float]:
