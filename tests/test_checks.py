@@ -60,3 +60,11 @@ def test_a_priors_pull_is_measured_in_posterior_sds():
 def test_a_prior_that_decides_is_named_and_a_weak_one_is_not():
     assert "says more than the data do about beta[x]" in influence(3, 0.001)[0].what
     assert not influence(3, 5)
+
+
+@pytest.mark.parametrize("code", [1e6, 99999999, -1e12])
+def test_one_extreme_value_neither_makes_nor_hides_separation(code):
+    x, events = np.r_[code, X[1:200]], np.r_[code > 0, COIN[1:200]]
+    assert not separated(events, x=x)
+    assert not separated(3 * events, np.inf, x=x)
+    assert "200 rows is predicted perfectly by 'x'." in separated(1.0 * (x > 0.3), x=x)

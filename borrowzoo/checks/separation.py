@@ -11,7 +11,7 @@ import numpy as np
 from ..reader import Finding
 from ..tables.labels import listed
 
-_ZERO = 1e-6  # in the units of columns that are at most 1
+_ZERO = 1e-6  # in the units of rows that are at most 1
 _ROWS_A_ROUND = 200
 
 
@@ -33,9 +33,7 @@ def separation(
     if not design.size:
         return []
     is_slope = np.ptp(design, axis=0) > 0
-    if design[0, ~is_slope].any():  # a distant origin would leave the columns all but equal
-        design = design - design.mean(axis=0) * is_slope
-    design = design / abs(design).max(axis=0).clip(1e-300)
+    design = _scaled(design, is_slope)
     side = 1.0 * (events == trials) - (events == 0)
     level, signed = np.linalg.qr(design[side == 0], mode="r"), (design * side[:, None])[side != 0]
     involved, count = np.zeros(len(terms), bool), 0
@@ -57,6 +55,19 @@ def separation(
         "its size."
     )
     return [Finding(what, "Report that bound, merge rare levels, or give a prior that you trust.")]
+
+
+def _scaled(design: np.ndarray, is_slope: np.ndarray) -> np.ndarray:
+    """Columns in units of their typical size, then rows of size 1. Neither changes the answer.
+
+    In units of its one extreme value, the rest of a column would pass for zeros.
+    """
+    rounding = 1e-14 * abs(design).max(axis=0)
+    if design[0, ~is_slope].any():  # a distant origin would leave the columns all but equal
+        design = design - np.median(design, axis=0) * is_slope
+    sizes = (x[x > least] for x, least in zip(abs(design).T, rounding))
+    design = design / [np.quantile(x, 0.5, method="lower") if len(x) else np.inf for x in sizes]
+    return design / abs(design).max(axis=1, keepdims=True).clip(1e-300)
 
 
 def _direction(signed: np.ndarray, level: np.ndarray, is_slope: np.ndarray) -> np.ndarray | None:
