@@ -16,11 +16,11 @@ from .validation.cells import fit, replicate, show
 REPLICATES = 50
 
 
-def grouped(rng, family, groups=12, slope_sd=0.0, row_sd=0.0, level=0.0, **options):
+def grouped(rng, family, groups=12, slope_sd=0.0, row_sd=0.0, level=0.0, bend=0.0, **options):
     """Groups of 15 rows, whose model has a varying intercept and nothing more."""
     g, x = np.repeat(np.arange(groups), 15), rng.normal(size=15 * groups)
     eta = level + rng.normal(0, 0.5, groups)[g] + rng.normal(0.5, slope_sd, groups)[g] * x
-    eta += rng.normal(0, row_sd, len(g))
+    eta += rng.normal(0, row_sd, len(g)) + bend * x**2
     y = {
         "gaussian": rng.normal(eta),
         "student_t": eta + rng.standard_t(4, len(g)),
@@ -50,6 +50,7 @@ CASES = {f"sound: {f}": lambda rng, f=f: grouped(rng, f) for f in FAMILIES} | {
     "faulty: overdispersed counts": lambda rng: grouped(rng, "poisson", row_sd=0.7),
     "faulty: overdispersed proportions": lambda rng: grouped(rng, "binomial", row_sd=0.7),
     "faulty: slopes that vary": lambda rng: grouped(rng, "gaussian", slope_sd=0.6),
+    "faulty: a curved effect": lambda rng: grouped(rng, "gaussian", bend=0.4),
     "faulty: groups ignored": lambda rng: grouped(rng, "gaussian", pooling="complete"),
     "faulty: a prior five SDs off": lambda rng: grouped(
         rng, "gaussian", priors={"x": bz.priors.Normal(0, 0.1)}

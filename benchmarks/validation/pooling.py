@@ -14,6 +14,7 @@ from scipy.special import expit
 
 import borrowzoo as bz
 from borrowzoo.models import PartialPooling
+from borrowzoo.reader import Reader
 
 from .cells import fit, interval, replicate, score, show, wald, worst
 
@@ -146,7 +147,9 @@ def regression(source, outcome, predictors, rows, rng, seed):
     result = fit(PartialPooling(data, f"y ~ {' + '.join(predictors)}", "bernoulli"), seed)
     estimates, errors = logistic(data, predictors)
     draws = result["posterior/beta"].sel(term=predictors[0]).values
-    return [posterior(truth, draws), wald(SIMPLE, truth, estimates[0], errors[0])]
+    problems = [each.what for each in Reader.of(result).findings() if each.is_problem]
+    flags = {"any problem": bool(problems), "curvature": any("curved" in x for x in problems)}
+    return [posterior(truth, draws) | flags, wald(SIMPLE, truth, estimates[0], errors[0])]
 
 
 COUNTS = "negative_binomial"
@@ -208,10 +211,21 @@ def task(cell, seed):
     return CELLS[cell](np.random.default_rng([seed, list(CELLS).index(cell)]), seed)
 
 
+def show_flags(answers):
+    """How often `bz.diagnose` objects to a regression: in all fits, and in those that miss."""
+    fits = answers.dropna(subset="curvature").set_index("cell")
+    flags = fits[["any problem", "curvature"]].astype(float)
+    missed = ~fits["truth"].between(fits["lower"], fits["upper"])
+    flags["curvature, where the interval misses"] = flags["curvature"].where(missed)
+    show("Share of regressions that bz.diagnose flags", flags.groupby("cell", sort=False).mean())
+
+
 def validate():
-    scores = score(replicate(task, CELLS, REPLICATES), SIMPLE)
+    answers = replicate(task, CELLS, REPLICATES)
+    scores = score(answers, SIMPLE)
     columns = ["coverage", "coverage_se", "rmse", "rmse_ratio", "rmse_ratio_se", "width_ratio"]
     show("PartialPooling beside the simple analysis", scores[columns])
+    show_flags(answers)
     ours = scores.xs(OURS, level="method")
     yield worst("PartialPooling: coverage", ours, "coverage", at_least=0.9)
     yield worst("PartialPooling: error over the simple analysis's", ours, "rmse_ratio", at_most=1.2)

@@ -84,3 +84,30 @@ def test_the_summary_shows_the_groups_without_pooling():
     fit, schools = default_fit("eight schools"), bz.datasets.eight_schools()
     own = schools.y - float(fit["posterior/beta"].mean())
     assert f"without pooling, from {own.min():.3g} to {own.max():.3g}." in repr(bz.summary(fit))
+
+
+def test_a_few_far_rows_with_a_large_spread_are_found():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"x": np.r_[rng.normal(size=98), 40, 50], "y": rng.normal(size=100)})
+    assert not problems(PartialPooling(data, "y ~ x"))
+    data.loc[98:, "y"] = [9, -6]
+    assert "say most about 'x'" in problems(PartialPooling(data, "y ~ x"))
+
+
+@pytest.mark.parametrize("family", ["gaussian", "student_t"])
+def test_a_group_with_a_large_spread_is_named(family):
+    g, noise = np.arange(72) // 12, np.random.default_rng(0).normal(size=72)
+    for spread, is_found in [(8, True), (1, False)]:
+        data = pd.DataFrame({"g": g, "y": 5 * g + np.where(g == 4, spread, 1) * noise})
+        found = problems(PartialPooling(data, "y ~ (1 | g)", family))
+        assert ("spread differs between the groups of 'g': that of 4" in found) == is_found
+
+
+@pytest.mark.parametrize("family", OPTIONS)
+def test_a_line_through_a_curve_is_found_and_its_remedies_pass(family):
+    data = table(rows=1500 if family == "bernoulli" else 600).assign(
+        dose=lambda rows: np.exp(1.5 * rows.x)
+    )
+    assert "effect of 'dose' is curved" in problems(model(family, "dose + z + (1 | g)", data))
+    for remedy in ["log(dose)", "ns(dose, 4)"] if family == "gaussian" else []:
+        assert "curved" not in problems(model(family, f"{remedy} + z + (1 | g)", data))

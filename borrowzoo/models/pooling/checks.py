@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc
 
 from ...checks import prior_influence, separation
 from ...reader import Finding
 from ...tables.labels import listed
 from .completion import scores_at_mean
+from .curvature import curvature
 from .identifiability import within_groups
 from .layout import INTERCEPT, Grouping
+from .spread import spread_by_group, spread_by_term
+from .ties import resolution
 
 if TYPE_CHECKING:
     from .reader import PoolingReader
@@ -30,7 +33,7 @@ _VALUES_AT_ONCE = 2**17
 
 
 class DataChecks:
-    """Separation, priors that move the answer, and variation that the model has no term for."""
+    """Separation, priors that move the answer, and patterns that the model has no term for."""
 
     def __init__(self, reader: PoolingReader) -> None:
         self.reader, self.family, self.draws = reader, reader.family, reader.draws
@@ -38,13 +41,27 @@ class DataChecks:
         self.has_se = reader.state["se"] is not None
 
     def findings(self) -> list[Finding]:
-        return (
+        return self._collapse() or (
             self._separation()
             + self._prior_influence()
             + self._missing_group_terms()
             + self._overdispersion()
             + self._unequal_spread()
+            + self._curvature()
         )
+
+    def _collapse(self) -> list[Finding]:
+        """A given prior on `sigma` may let a t shrink onto ties. No other check then holds."""
+        y = self.outcome.y
+        if self.reader.state["family"] != "student_t" or self.has_se or len(np.unique(y)) == len(y):
+            return []
+        collapsed = (self.draws.scale < 0.05 * resolution(y)) & (self.draws.shape < 2)
+        if collapsed.mean() < 0.05:
+            return []
+        what = (
+            "The Student t has collapsed onto tied outcomes, so its intervals are far too narrow."
+        )
+        return [Finding(what, "Use another family, or a prior that keeps sigma away from zero.")]
 
     def _separation(self) -> list[Finding]:
         if self.family.is_continuous:
@@ -120,37 +137,25 @@ class DataChecks:
         return np.sum([statistics(part) for part in parts], axis=0)
 
     def _unequal_spread(self) -> list[Finding]:
-        """Sandwich variances against the model's, where one `sigma` serves all Gaussian rows."""
-        design, terms = self.rows.design, self.reader.layout.fixed.terms
-        if (
-            not self.family.is_gaussian
-            or self.has_se
-            or not (varies := np.ptp(design, axis=0) > 0).any()
-        ):
+        if not self.family.is_continuous or self.has_se:
             return []
-        design = design[:, varies] - design[:, varies].mean(axis=0)
-        design /= np.linalg.norm(design, axis=0)
-        shares = (design @ np.linalg.pinv(design.T @ design, rtol=1e-12, hermitian=True)) ** 2
-        shares /= shares.sum(axis=0)
-        squares = self._scores[0] ** 2
-        ratios = squares @ shares / squares.mean()
-        # Judged by ranks, so that a few outliers are not taken for a pattern
-        ranks = (squares.argsort().argsort() + 0.5) / len(squares) - 0.5
-        errors = np.linalg.norm(shares - 1 / len(squares), axis=0) / np.sqrt(12)
-        unequal = (ratios > UNEVEN) & (ranks @ shares > -ndtri(_LEVEL / len(ratios)) * errors)
-        if not unequal.any():
-            return []
-        names = listed(np.array(terms)[varies][unequal].tolist())
-        what = (
-            f"The residuals are larger in the rows that say most about {names}, whose interval "
-            f"should be up to {np.sqrt(ratios[unequal].max()):.1f} times as wide."
-        )
-        return [Finding(what, "Transform the outcome, or use a family that suits it.")]
+        rows, beta, findings = self.rows, self.draws.beta.mean(axis=0, keepdims=True), []
+        residuals = self.outcome.y - rows.predictor(beta, self._at_mean[0])[:, 0]
+        if self.family.is_gaussian:
+            findings += spread_by_term(rows.design, self.reader.layout.fixed.terms, residuals)
+        for each in self.reader.groupings:
+            findings += spread_by_group(each, rows.levels[each.name], residuals)
+        return findings
+
+    def _curvature(self) -> list[Finding]:
+        fixed, groupings = self.reader.layout.fixed, self.reader.groupings
+        is_binary = self.family.link == "logit" and self.outcome.size.max() == 1
+        return curvature(fixed, self.rows, groupings, self.draws, *self._at_mean[1:], is_binary)
 
     @cached_property
-    def _scores(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's score and information, at the posterior means."""
-        return scores_at_mean(self.rows, self.outcome, self.draws, self.reader.groupings)[1:]
+    def _at_mean(self) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+        """The effects, and each row's score and information, at the posterior means."""
+        return scores_at_mean(self.rows, self.outcome, self.draws, self.reader.groupings)
 
     def _missing_group_terms(self) -> list[Finding]:
         """Score tests of each fixed term that the model holds equal in all groups."""
@@ -159,7 +164,7 @@ class DataChecks:
             return []
         findings = []
         for grouping in groupings:
-            ratios, freedoms = self._unevenness(grouping, *self._scores)
+            ratios, freedoms = self._unevenness(grouping, *self._at_mean[1:])
             p_values = chdtrc(freedoms, ratios * freedoms) * len(terms) * len(groupings)
             if not (uneven := (ratios > UNEVEN) & (p_values < _LEVEL)).any():
                 continue

@@ -23,6 +23,7 @@ from .layout import INTERCEPT, Grouping, Layout
 from .reach import SHAPE_GUESS, RoughFit
 from .rows import Rows
 from .scales import Columns, collinearity, measure_columns, measure_outcome
+from .ties import least_sigma
 
 WIDTH = 2.5  # of a coefficient's prior, in SDs of the outcome per unit of the predictor
 ATTENUATION = 0.35  # groups of variance v divide log odds ratios by about sqrt(1 + 0.35 v)
@@ -137,9 +138,12 @@ def choose_priors(
         defaults |= {name: LKJ() for name in _prior_names(grouping, pooling)[len(scales) :]}
     if has_sigma:
         defaults["sigma"], guesses["sigma"] = HalfStudentT(3, spread), spread / 2
+        grouped = [each.name for each in groupings]
+        if family.shape_name and (least := least_sigma(outcome.y, rows, grouped)):
+            defaults["sigma"] = Uniform(least, 2 * WIDTH * max(spread, least))
     if shape := family.shape_name:
         defaults[shape], guesses[shape] = SHAPE_PRIORS[shape], SHAPE_GUESS
-    for name, prior in chosen.items():
+    for name, prior in (defaults | chosen).items():
         _check_support(name, prior, positive=name in guesses)
         if name in guesses and isinstance(prior, Uniform):
             margin = (prior.upper - prior.lower) / 100

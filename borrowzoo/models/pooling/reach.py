@@ -133,7 +133,8 @@ class RoughFit:
             return scores_and_information(self.outcome, eta, 1.0, SHAPE_GUESS)
         residuals, variances = self.outcome.y - eta, self.outcome.size**2
         if self.has_sigma:
-            variances = variances * (np.median(residuals**2) or np.mean(residuals**2) or 1.0)
+            squares = residuals**2  # whose median vanishes if most outcomes tie
+            variances = variances * (max(np.median(squares), 1e-20 * squares.mean()) or 1.0)
         if not self.family.is_gaussian:
             variances = (SHAPE_GUESS * variances + residuals**2) / (SHAPE_GUESS + 1)
         return residuals / variances, 1 / variances
