@@ -60,7 +60,7 @@ def simulate_arms(rng):
     (_, m), (_, d), (scale, tau), (_, c) = (forest(rng) for _ in NAMES)
     sds, weights = rng.lognormal(-0.5, 0.3, 2), rng.dirichlet(np.ones(COMPONENTS))
     shapes, rates = np.array([SHAPE_VARIANCES[name] for name in NAMES]).T
-    sizes = np.array([1, 1, MEDIAN_SCALE, MEDIAN_SCALE])
+    sizes = np.array([1, *[MEDIAN_SCALE] * 3])
     spreads = np.sqrt(rng.gamma(shapes, 1 / rates)) * sizes * sds[[0, 1, 0, 1]]
     factors = np.array([np.ones(ROWS), REAL_WORLD, TREATED - 0.5, (TREATED - 0.5) * REAL_WORLD])
     atoms = factors.T * spreads @ rng.normal(size=(len(NAMES), COMPONENTS))

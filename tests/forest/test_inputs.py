@@ -27,7 +27,7 @@ def changed(column, row, value):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (changed("time", EVENT, 0), {}, f"'time'.*not positive.*row {EVENT}"),
+        (changed("time", EVENT, 0), {}, f"'time'.*not positive.*row {EVENT}.*first day"),
         (changed("time", INTERVAL, -1), {}, "negative times"),
         (changed("time", EVENT, np.inf), {}, "infinite"),
         (changed("upper", INTERVAL, 1e-9), {}, f"'upper'.*below 'time'.*row {INTERVAL}"),

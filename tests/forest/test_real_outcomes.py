@@ -68,6 +68,39 @@ def test_one_huge_outcome_widens_the_interval_in_the_sampler_and_in_the_graph():
     assert np.isfinite(scores).tolist() == [True, False]
 
 
+def test_an_arm_without_events_is_not_taken_for_certain():
+    y = 1.0 * ((ARM == 0) & (np.arange(ROWS) < 9))
+    assert stats.fisher_exact(pd.crosstab(ARM, y)).pvalue > 0.1
+    effect = bz.summary(sample(trial(y))).iloc[0]
+    assert effect["lower"] < -0.03 < 0 < effect["upper"]
+
+
+def test_the_zeros_of_a_top_coded_cost_are_not_read_as_rounded():
+    rng = np.random.default_rng(3)
+    y = rng.gamma(9, 1 / 9, ROWS) * (rng.random(ROWS) < 0.3 + 0.3 * ARM)
+    effect = sample(trial(y.clip(max=1.8), y < 1.8, timescale="log"))["posterior"]["ate"]
+    assert effect.mean() == pytest.approx(welch(y)[0], abs=0.4 * welch(y)[1])
+
+
+def test_only_logs_of_whole_units_are_read_as_rounded_times():
+    time = np.ceil(np.random.default_rng(3).lognormal(0.4, 0.8, ROWS))
+    plain = trial(time, 1).regression.outcome
+    logged, counts = (trial(y, 1, timescale="log").regression.outcome for y in (np.log(time), time))
+    np.testing.assert_array_equal(logged.lower, plain.lower)
+    assert counts.is_exact.all()
+
+
+def test_a_tight_baseline_does_not_shrink_the_effect():
+    y = np.random.default_rng(3).normal(2 * ARM)
+    effect = sample(trial(y, priors={"baseline": Forest(scale=0.02)}))["posterior"]["ate"]
+    assert effect.mean() == pytest.approx(welch(y)[0], abs=0.4 * welch(y)[1])
+
+
+def test_a_sceptical_deviation_gives_the_sources_one_shape():
+    fit = sample(fusion(simulate(), priors={"deviation": Forest(scale=0.001)}), draws=50)
+    assert np.abs(fit["latent"]["deviation_shape"]).max() < 0.02
+
+
 def test_bart_follows_a_covariate_through_ties():
     y = np.random.default_rng(3).random(ROWS) < np.where(X > 0, 0.4, 0.1)
     table = pd.DataFrame({"y": y, "x": X})

@@ -24,11 +24,8 @@ ONE_SHAPE_RMSE = {
     "patches": 0.3678,
     "null": 0.1561,
 }
-BART_CELLS = {
-    f"{table}, {errors}": (table, errors)
-    for table in ("SmokeBan", "NMES1988", "Default")
-    for errors in ("gaussian", "shared_dp")
-}
+# Normal errors stand in for the mixture on the first three. The wages have too few ties for that.
+BART_CELLS = ["SmokeBan", "NMES1988", "Default", "Wage", "CPS1988"]
 
 
 def forest(design, table, **options):
@@ -103,12 +100,11 @@ def conflict(cell, seed):
     return [{"problem": any(f.is_problem for f in found), "problem or note": bool(found)}]
 
 
-def bart_error(cell, seed):
+def bart_error(name, seed):
     """Squared error on rows held out, beside that of least squares."""
-    name, errors = BART_CELLS[cell]
     table = population(name).sample(2400, random_state=seed)
     names, y = TABLES[name][3].split(), table["y"].to_numpy()
-    model = bz.models.BART(table[:400], outcome="y", covariates=names, errors=errors)
+    model = bz.models.BART(table[:400], outcome="y", covariates=names, errors="shared_dp")
     ours = bz.predict(fit(model, seed, **SHORT), table[400:], draws=100).mean(["chain", "draw"])
     columns = design_matrix(table[names])
     linear = columns[400:] @ np.linalg.lstsq(columns[:400], y[:400])[0]
@@ -142,6 +138,8 @@ def validate():
     answers = replicate(survival_gain, CURVES, 60)
     table = score(answers, "Kaplan-Meier", by=("cell", "time"))
     show("Forest: the survival difference", table)
+    own = table.xs("forest", level="method")
+    yield worst("Forest: coverage of the survival difference", own, "coverage", at_least=0.9)
     gaps = answers.dropna()[["cell", "time", "seed", "gap"]]
     gaps = means(gaps.assign(within=gaps["gap"] < 2), ["cell", "time"])
     show("Forest: its distance from Kaplan-Meier's, in standard errors", gaps)

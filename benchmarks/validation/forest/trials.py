@@ -32,6 +32,7 @@ TABLES = {  # package, outcome, event, covariates
     "rotterdam": ("survival", "dtime", "death", "age grade nodes pgr"),
     "flchain": ("survival", "futime", "death", "age sex kappa lambda"),
     "mgus2": ("survival", "futime", "death", "age sex hgb creat"),
+    "myeloid": ("survival", "futime", "death", "sex flt3"),
 }
 
 
@@ -125,6 +126,7 @@ class Design:
         rows = (self.effect(rows, whole, rng) if arm else rows).assign(A=arm)
         if "event" in rows:
             end = whole["y"].quantile(0.8)
+            end -= end % self.unit if self.unit else 0  # or the last unit would hold only events
             rows = rows.assign(
                 y=rows["y"].clip(upper=end), event=rows["event"] * (rows["y"] <= end)
             )
@@ -194,6 +196,8 @@ CURVES = {
     "colon, cure (tuned)": Design("colon", cure, rows=400),
     "colon, delay (tuned)": Design("colon", delay, rows=400),
     "gbsg, crossing (tuned)": Design("gbsg", crossing, rows=400),
+    "myeloid, delay (tuned)": Design("myeloid", delay),
+    "myeloid, cure (tuned)": Design("myeloid", cure, rows=640),
     "mgus2, cure, whole years": Design("mgus2", cure, unit=12, rows=400),
     "mgus2, delay, 2:1": Design("mgus2", delay, 2 / 3, rows=400),
     "rotterdam, crossing": Design("rotterdam", crossing, rows=400),

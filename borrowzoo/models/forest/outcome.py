@@ -8,7 +8,7 @@ import numpy as np
 from ...arguments import number_between, one_of, positive_number
 from ...kernels.forest.mixture_density import log_probabilities
 from ...tables import Table
-from .ties import piles_up, rounded_from
+from .ties import are_logs_of_whole_units, piles_up, rounded_from
 
 SPREAD_PENALTY = 0.5
 
@@ -40,14 +40,14 @@ class Outcome:
 
     def with_ties_read(self, source: np.ndarray) -> "Outcome":
         """Reads tied times as rounded, and notes whether other outcomes pile up in any source."""
-        members = [source == index for index in np.unique(source)]
-        if not self.is_survival:
-            return replace(self, piles_up=any(piles_up(self.lower[rows]) for rows in members))
-        lower = self.lower.copy()
-        for rows in members:
-            if (events := rows & self.is_event).any():
-                lower[events] = rounded_from(lower[events])
-        return replace(self, lower=lower)
+        lower, is_piled = self.lower.copy(), False
+        for index in np.unique(source[self.is_event]):
+            seen = (source == index) & self.is_event
+            if self.is_logged or (self.is_survival and are_logs_of_whole_units(lower[seen])):
+                lower[seen] = rounded_from(lower[seen])
+            else:
+                is_piled |= piles_up(lower[seen])
+        return replace(self, lower=lower, piles_up=is_piled)
 
     def counts(self) -> str:
         """How many rows there are of each kind."""
@@ -122,10 +122,15 @@ def _upper_bounds(
     happened, floor = table.binary(event) == 1, 0.0 if is_logged else -np.inf
     if is_logged:
         remedy = 'Correct them; if these are log times, pass timescale="log".'
-        table.refuse(
-            outcome, happened & (times <= 0), "has event times that are not positive", remedy
-        )
         table.refuse(outcome, times < 0, "has negative times", remedy)
+        remedy = (
+            "For an event on the first day, enter half a day; or make the row left-censored, with "
+            f"0 in {event!r} and the day's end in upper=. For values that are not to be logged, "
+            'pass timescale="log".'
+        )
+        table.refuse(
+            outcome, happened & (times == 0), "has event times that are not positive", remedy
+        )
     infinite = (times == np.inf) | (happened & np.isinf(times))
     table.refuse(outcome, infinite, "has infinite values", "Correct or remove them.")
     bounds = np.full(len(times), np.inf)

@@ -16,7 +16,7 @@ from ...priors.forest import Errors, Forest, PymcBartForest
 from ...priors.forest.errors import RootInverseGamma, scale_table
 from .defaults import SHAPE_VARIANCES, TERM_SD, TERM_SHARES, VAGUE_INTERCEPT_SD
 from .outcome import Outcome
-from .outliers import outlying_sd
+from .outliers import outlying_sd, unseen_sd
 
 MAX_COVARIATES = 5000
 
@@ -68,7 +68,8 @@ class Component:
 
     def term_sd(self, kind: int) -> float:
         """The largest prior SD of a smooth term's coefficient."""
-        is_vague = kind == INTERCEPT and not self.has_stated_scale
+        # The baseline's level is not the pooled mean: holding it there would shrink the effect.
+        is_vague = kind == INTERCEPT and (self.name == "baseline" or not self.has_stated_scale)
         return VAGUE_INTERCEPT_SD if is_vague else TERM_SD[kind] * self.size
 
 
@@ -112,8 +113,11 @@ class Regression:
         features = basis.features(self.values, np.float32)[
             np.isin(basis.kinds, [INTERCEPT, LINE, LEVEL])
         ]
-        members = (self.group == index for index in range(self.groups))
-        least = tuple(outlying_sd(y[rows], features[:, rows]) for rows in members)
+        members = ((self.group == g, self.source == g // 2) for g in range(self.groups))
+        least = tuple(
+            max(outlying_sd(y[arm], features[:, arm]), unseen_sd(y[arm], y[source], y))
+            for arm, source in members
+        )
         return replace(self, sigma=replace(self.sigma, least=least))  # type: ignore[type-var]
 
     @property
@@ -143,7 +147,7 @@ class Regression:
         if self.errors.model != "arm_mixture":
             return {}
         sizes = dict.fromkeys(["baseline", "deviation"][: self.sources], 1.0)
-        sizes |= {c.name: c.size for c in self.components if c.name in ("effect", "confounding")}
+        sizes |= {c.name: c.size for c in self.components if c.name != "baseline"}
         return {
             name: Gamma(SHAPE_VARIANCES[name][0], SHAPE_VARIANCES[name][1] / size**2)
             for name, size in sizes.items()

@@ -14,6 +14,14 @@ def piles_up(values: np.ndarray) -> bool:
     return most >= max(LEAST_TIES, PILED_SHARE * len(values))
 
 
+def are_logs_of_whole_units(values: np.ndarray) -> bool:
+    """Whether these look like the logarithms of rounded times, and not like costs or counts."""
+    with np.errstate(all="ignore"):
+        times = np.exp(np.unique(values) - values.max())
+        units = times / np.diff(times, prepend=0).min()
+        return len(units) > 2 and units[-1] < 1e5 and np.abs(units - units.round()).max() < 0.01
+
+
 def rounded_from(times: np.ndarray) -> np.ndarray:
     """The lower bounds of event `times`: one that many share lies after the event time before it.
 
