@@ -74,7 +74,7 @@ def plain_imputation(factory, tables, names, published=False):
     strata = pd.get_dummies(both["stratum"], drop_first=True)
     predictors = np.column_stack([plain.birthweight_design(both), both["census"], strata])
     predictors[:, 1:] -= predictors[: len(primary), 1:].mean(axis=0)
-    design = predictors[:, :7].copy() if published else np.delete(predictors, 7, axis=1)
+    design = predictors[:, :7].copy() if published else predictors
     predictors = np.hstack([predictors, factory.probits.bends.of(predictors)])
     weight = supplement["weight"].to_numpy()
     if published:

@@ -1,7 +1,8 @@
 """The confounding models on real tables whose confounders are hidden from most rows.
 
-The truth is the exposure's log odds ratio by maximum likelihood on the whole table. Each fit has
-the default model, but one chain of 500 draws, which adds about 0.1% to its RMSE.
+The truth is the exposure's log odds ratio by maximum likelihood on the whole table. That
+shares most of its rows with each fit, which flatters coverage. Each fit has the default model, but
+one chain of 500 draws, which adds about 0.1% to its RMSE.
 """
 
 import numpy as np
@@ -25,6 +26,13 @@ TWO_PHASE = [
     ("Rotterdam, hormones", "balanced"),
     ("rwm1984, rare", "case-cohort"),
 ]
+#: The column that leaves the formula, to be `auxiliary` or `strata`
+AUXILIARY = {"Rotterdam, hormones": "receptors", "NHEFS": "daily"}
+STRATA = {"Arrests": "male", "NMES": "male"}
+MODELS = {
+    "imputation": bz.models.ConfounderImputation,
+    "propensity": bz.models.PropensityAdjustment,
+}
 COLUMNS = ["bias", "rmse", "rmse_ratio", "rmse_ratio_se", "coverage", "width_ratio", "alarms"]
 
 
@@ -54,21 +62,40 @@ def posterior(method, truth, model, seed):
     return interval(method, truth, row["mean"], row["lower"], row["upper"], alarms=alarms)
 
 
-def random_supplement(name, seed):
+def random_supplement(name, seed, methods=tuple(MODELS), **roles):
     table, hidden = study(name)
     seen = np.random.default_rng([1, seed]).random(len(table)) < SHARE
     tables, truth = (table[~seen].drop(columns=hidden), table[seen]), full_data(table)
-    models = {
-        "imputation": bz.models.ConfounderImputation,
-        "propensity": bz.models.PropensityAdjustment,
-    }
+    question = study(name).asking(**roles)
     return [
         regression("unadjusted", truth, tables[0]),
         regression("supplement alone", truth, tables[1]),
         *(
-            posterior(method, truth, model(*tables, **study(name).question), seed)
-            for method, model in models.items()
+            posterior(method, truth, MODELS[method](*tables, **question), seed)
+            for method in methods
         ),
+    ]
+
+
+def with_auxiliary(cell, seed):
+    name = cell.removesuffix(", auxiliary")
+    return random_supplement(name, seed, ["imputation"], auxiliary=AUXILIARY[name])
+
+
+def weighted_survey(cell, seed):
+    """A survey of a random 30% of rows, which favours the rarer outcome and one stratum."""
+    name = cell.removesuffix(", survey")
+    table, hidden = study(name)
+    aside, luck = np.random.default_rng([3, seed]).random((2, len(table)))
+    is_rarer = table["y"] != table["y"].mode()[0]
+    chance = np.where(is_rarer, 1.0, 0.3) * np.where(table[STRATA[name]], 0.5, 1.0)
+    seen, truth = (aside < 0.3) & (luck < chance), full_data(table)
+    tables = table[aside >= 0.3].drop(columns=hidden), table.assign(weight=1 / chance)[seen]
+    question = study(name).asking(strata=STRATA[name]) | {"weights": "weight"}
+    return [
+        regression("supplement alone", truth, table[seen]),
+        regression("supplement, weighted", truth, table[seen], 1 / chance[seen]),
+        *(posterior(method, truth, MODELS[method](*tables, **question), seed) for method in MODELS),
     ]
 
 
@@ -90,8 +117,12 @@ def two_phase(cell, seed):
 
 
 def scored(title, task, cells):
-    answers = replicate(task, cells, MASKS)
-    table = score(answers, "supplement alone")
+    """Ratios are over the supplement's regression, weighted or not, that errs less in the cell."""
+    answers, parts = replicate(task, cells, MASKS), []
+    for _, own in answers.groupby("cell", sort=False):
+        errors = ((own["estimate"] - own["truth"]) ** 2).groupby(own["method"]).mean()
+        parts.append(score(own, errors.filter(like="supplement").idxmin()))
+    table = pd.concat(parts)
     table["alarms"] = answers.astype({"alarms": float}).groupby(["cell", "method"])["alarms"].mean()
     show(f"Confounding: {title}", table[COLUMNS])
     return table
@@ -103,6 +134,8 @@ def validate():
             scored("tables on which the defaults were chosen", random_supplement, TUNING),
             scored("tables kept back", random_supplement, CONFIRMING),
             scored("two-phase designs, as one table", two_phase, [*map(", ".join, TWO_PHASE)]),
+            scored("auxiliary columns", with_auxiliary, [f"{t}, auxiliary" for t in AUXILIARY]),
+            scored("strata and weights", weighted_survey, [f"{t}, survey" for t in STRATA]),
         ]
     )
     for method, bound in {"imputation": 1, "propensity": 1.2}.items():

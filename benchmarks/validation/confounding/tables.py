@@ -15,12 +15,16 @@ class Study(NamedTuple):
 
     @property
     def question(self):
-        measured = self.table.columns.drop(["y", *self.hidden])
+        return self.asking()
+
+    def asking(self, **roles):
+        """The model's arguments, with each column of `roles` there instead of in the formula."""
+        measured = self.table.columns.drop(["y", *self.hidden, *roles.values()])
         return {
             "formula": f"y ~ {' + '.join(measured)}",
             "exposure": "x",
             "confounders": self.hidden,
-        }
+        } | roles
 
 
 #: The source; the outcome, the exposure and the measured confounders; the hidden ones.

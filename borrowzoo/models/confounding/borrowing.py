@@ -17,8 +17,8 @@ from .base import OutcomeModel
 from .checks import check_assumptions, is_chosen_by_outcome
 from .columns import centre_of, spreads
 from .parameters import (
+    DIRECT_SD,
     LOG_ODDS_RATIO_SD,
-    STRATUM_SD,
     Block,
     Parameters,
     checked_for,
@@ -90,7 +90,7 @@ class Borrowing(OutcomeModel):
         own = {
             "confounder_levels": self.sources.confounder_levels,
             "without_borrowing": self._without_borrowing(),
-            "marginal_centre": centre_of(self._unadjusted_design(len(self.sources.stratum_terms))),
+            "marginal_centre": centre_of(self._unadjusted_design()),
         }
         return super().state() | own | check_assumptions(self.sources, self.tolerated_dependence())
 
@@ -109,17 +109,20 @@ class Borrowing(OutcomeModel):
                 f"that change would not reach. Call {method}() on the class that it extends."
             )
 
-    def _unadjusted_design(self, strata: int) -> np.ndarray:
-        """The primary table's design, with the indicators of this many `strata`."""
-        extra = self.scored.extra
-        return np.hstack([self.scored.design, extra[:, extra.shape[1] - strata :]])
+    def _unadjusted_design(self) -> np.ndarray:
+        """The primary table's design, and any extra predictors that join the outcome."""
+        design = self.scored.design
+        return np.hstack([design] if self.preset == "published" else [design, self.scored.extra])
 
-    def _outcome_scales(self, strata: int) -> tuple[np.ndarray, np.ndarray]:
-        """The default prior SDs of the design's terms and `strata`, and of the confounders."""
+    def _outcome_scales(self) -> tuple[np.ndarray, np.ndarray]:
+        """The default prior SDs of the unadjusted design's terms, and of the confounders."""
         sources, width = self.sources, self.sources.measured.stop
-        design = self._unadjusted_design(strata)
+        design = self._unadjusted_design()
         design -= (centre := centre_of(design))
-        usual = np.append(logistic_scales(design[:, :width]), np.full(strata, STRATUM_SD))
+        direct = np.full(design.shape[1] - width, DIRECT_SD)
+        auxiliary = design[:, width:][:, : len(self.columns.auxiliary_terms)]
+        direct[: auxiliary.shape[1]] /= spreads(auxiliary)
+        usual = np.append(logistic_scales(design[:, :width]), direct)
         scale = yielding(self.scored.outcome, design, self.scored.weight, usual)
         supplement, values = sources.supplement, sources.confounders
         units = np.hstack([spreads(column[~np.isnan(column), None]) for column in values.T])

@@ -32,7 +32,8 @@ class Matrices(NamedTuple):
 class Columns:
     """What was learned from the primary table. Every field is JSON: `Columns(**state)` restores it.
 
-    `appended` are confounders that join the design, where every row has them.
+    `appended` are confounders that join the design, where every row has them. `contrasts`, if
+    given, stand in for the strata's indicators: each term's value in each stratum.
     """
 
     design: dict[str, Any]
@@ -40,6 +41,7 @@ class Columns:
     extra: Levels
     strata: str | None
     appended: Levels
+    contrasts: dict[str, list[float]] | None = None
 
     @property
     def needed(self) -> list[str]:
@@ -53,8 +55,25 @@ class Columns:
 
     @property
     def extra_terms(self) -> list[str]:
-        """The labels of the extra predictors, less any that the design has already."""
-        return [term for term in term_names(self.extra) if term not in self.terms]
+        """The labels of the extra predictors."""
+        return self.auxiliary_terms + self.stratum_terms
+
+    @property
+    def auxiliary_terms(self) -> list[str]:
+        """The labels of the first extra predictors."""
+        return term_names(self._auxiliary)
+
+    @property
+    def stratum_terms(self) -> list[str]:
+        """The labels of the last extra predictors."""
+        if self.strata is None or self.contrasts is not None:
+            return [*(self.contrasts or ())]
+        terms = term_names({self.strata: self.extra[self.strata]})
+        return [term for term in terms if term not in self.terms]
+
+    @property
+    def _auxiliary(self) -> Levels:
+        return {name: known for name, known in self.extra.items() if name != self.strata}
 
     def read(self, table: Table) -> Matrices:
         """Apply the learned levels and transforms. An unseen level is an error."""
@@ -64,9 +83,15 @@ class Columns:
         extra = indicators(self.extra, table)[:, np.isin(term_names(self.extra), self.extra_terms)]
         if self.strata is None:
             return Matrices(design, extra, np.zeros(len(table), int))
-        return Matrices(
-            design, extra, table.match(self.strata, self.extra[self.strata] or []).codes
-        )
+        stratum = table.match(self.strata, self.extra[self.strata] or []).codes
+        return Matrices(design, self.contrasted(extra, stratum), stratum)
+
+    def contrasted(self, extra: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+        """`extra`, with any `contrasts` in place of the strata's indicators."""
+        if self.contrasts is None:
+            return extra
+        values = (np.array(by_stratum)[stratum] for by_stratum in self.contrasts.values())
+        return np.column_stack([extra[:, : len(self.auxiliary_terms)], *values])
 
 
 def term_names(levels: Levels) -> list[str]:

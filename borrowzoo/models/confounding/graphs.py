@@ -163,7 +163,7 @@ def propensity_likelihood(
     if marginal is None:
         _observe("exposure", _mixed(log_shares, propensity), exposure)
     else:
-        every = score.layout.arrays(primary)[1][:, : len(marginal.terms)]
+        every = score.layout.centred(primary).T
         log_odds = every @ _implied(marginal, log_odds)
     _observe("outcome", log_odds, primary.outcome)
 

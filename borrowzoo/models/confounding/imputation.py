@@ -18,7 +18,7 @@ from .base import KernelModel
 from .borrowing import Borrowing
 from .feedforward import Feedforward
 from .marginal import Marginal
-from .parameters import outcome_blocks, stratum_block
+from .parameters import direct_blocks, outcome_blocks
 from .probit import Probits, Records
 from .readers import ImputationReader
 from .roles import Roles
@@ -61,17 +61,20 @@ class ConfounderImputation(KernelModel, Borrowing):
         The supplement's sampling weights, in any unit. They weight its likelihood. One table
         needs none.
     auxiliary : list of str, optional
-        Columns of both tables, such as census variables, that enter the probits alone.
+        Columns of both tables, such as census variables, that foretell the confounders. They join
+        the probits, and the outcome as a shrunken `auxiliary_effect`.
     priors : mapping of name to Prior, optional
         For "intercept" (at the predictors' means), "beta" (or its parts "beta_exposure",
-        "beta_measured" and "beta_confounder"), "stratum_effect", "gamma" (the probits' intercepts
-        and slopes) and "dependence": atanh of the correlation, or a chain's coefficients.
+        "beta_measured" and "beta_confounder"), "auxiliary_effect", "stratum_effect", "gamma" (the
+        probits' coefficients) and "dependence": atanh of the correlation, or a chain's links.
     preset : {None, "published"}
         "published" is the method of Richardson and others (2010). Every row's whole likelihood
         informs both parts. A weight divides its row's latent variance, which removes only part of
-        the design's bias. The probits have no bends, and the outcome has no `stratum_effect`.
+        the design's bias. The probits have no bends, and `strata` and `auxiliary` join them alone.
     missing : {"raise", "drop"}
         What to do with rows that lack any other value.
+    disjoint : bool
+        Declares that no one is in both tables, so that equal rows are not taken for one person.
     """
 
     reader = ImputationReader
@@ -90,24 +93,25 @@ class ConfounderImputation(KernelModel, Borrowing):
         priors: Mapping[str, Prior] | None = None,
         preset: str | None = None,
         missing: str = "raise",
+        disjoint: bool = False,
     ) -> None:
         roles = Roles(formula, exposure, confounders, strata, weights, auxiliary)
-        sources = Sources(data, supplement, roles, missing, imputes=True)
+        sources = Sources(data, supplement, roles, missing, imputes=True, disjoint=disjoint)
         super().__init__(sources, preset)
         self.probits = Probits(sources, published=preset == "published")
         self.terms = sources.columns.terms + sources.confounder_terms
         count = self.probits.count
-        width, direct = sources.measured.stop, self.probits.stratum_terms
+        width = sources.measured.stop
         self.centre = np.append(self.probits.centre[:width], np.zeros(count))
-        scale, of_confounders = self._outcome_scales(len(direct))
+        scale, of_confounders = self._outcome_scales()
         by_term = np.append(scale[:width], of_confounders)
         self.outcome_blocks = outcome_blocks(self.terms, by_term, sources.measured)
-        self.outcome_blocks.insert(-1, stratum_block(direct, scale[width:]))
+        self.outcome_blocks[-1:-1] = direct_blocks(sources.columns, scale[width:])
         self._set_parameters(self.outcome_blocks + self.probits.blocks, priors)
         self._marginal = None
         if preset is None and np.isnan(sources.primary_confounders()).any():
             outcome, design, predictors, weight, *_ = self.probits.everyone()
-            terms = sources.columns.terms + direct
+            terms = sources.columns.terms + sources.columns.extra_terms
             self._marginal = Marginal(terms, outcome, design, predictors, weight, scale, sources)
 
     def feedforward(self, with_outcome: bool = True, imputations: int = 1000) -> Feedforward:

@@ -17,7 +17,8 @@ class Layout:
     """What `Score` learned of the predictors. `Layout(**state)` restores it.
 
     `expected_score` holds coefficients of the centred predictors. The last `direct` predictors, the
-    strata, join the outcome too. `imbalance` is that term's SD.
+    strata, join the outcome too. `imbalance` is that term's SD. The exposure's terms are
+    multiplied by `attenuation`.
 
     Only fits of format 1 have the last two fields. Both their regressions have two bends in the
     score with the coefficients `propensity`, less the part `straight` that is linear.
@@ -31,6 +32,7 @@ class Layout:
     strata: int
     direct: int = 0
     imbalance: float = 0.0
+    attenuation: float = 1.0
     limits: Any = None
     propensity: Any = None
     straight: Any = None
@@ -39,8 +41,9 @@ class Layout:
         self, matrices: Matrices | Sample, outcome: np.ndarray, is_primary: bool = True
     ) -> Rows:
         """Every row, with a weight of one, and its stratum-and-band group as its `place`."""
-        values = np.vstack([matrices.design.T, matrices.extra.T]) - np.c_[self.centre]
+        values = self.centred(matrices)
         terms, width = matrices.design.shape[1], len(values)
+        values[1 : 1 + terms - len(self.measured)] *= self.attenuation
         design = [*range(terms), *range(width - self.direct, width)]
         predictors = [*self.measured, *range(terms, width)]
         band = np.searchsorted(self.edges, self.clipped(values[predictors].T) @ self.expected_score)
@@ -56,6 +59,10 @@ class Layout:
         group = matrices.stratum * (len(self.edges) + 1) + band
         listed = np.array(design), np.array(predictors)
         return Rows(outcome, exposure, np.vstack([values, *guards]), *listed, outcome**0, group)
+
+    def centred(self, matrices: Matrices | Sample) -> np.ndarray:
+        """The (term, row) values of the design and the extra predictors."""
+        return np.vstack([matrices.design.T, matrices.extra.T]) - np.c_[self.centre]
 
     def clipped(self, predictors: np.ndarray) -> np.ndarray:
         """The (row, term) predictors within `limits`, past which they would decide a slope."""

@@ -13,17 +13,17 @@ from ...kernels.confounding.laplace import normal_priors
 from ...priors import Prior
 from ...priors.base import checked_priors
 from ...record import DRAW_DIMS, draws_dataset
-from .columns import spreads
+from .columns import Columns, spreads
 
 if TYPE_CHECKING:
     import pymc as pm
 
 INTERCEPT_SD = 5.0
 LOG_ODDS_RATIO_SD = 2.5
-STRATUM_SD = 1.0
+DIRECT_SD = 1.0
 SLOPES = ("beta_exposure", "beta_measured", "beta_confounder")
 #: Every block that a model may have in its outcome's linear predictor, in the order of the design.
-OUTCOME = ("intercept", *SLOPES[:2], "stratum_effect", "imbalance", SLOPES[2])
+OUTCOME = ("intercept", *SLOPES[:2], "auxiliary_effect", "stratum_effect", "imbalance", SLOPES[2])
 _UNBOUNDED = (densities.FLAT, densities.NORMAL, densities.STUDENT_T)
 
 
@@ -50,9 +50,13 @@ def outcome_blocks(terms: list[str], scale: np.ndarray, measured: slice) -> list
     return [Block("intercept", scale[0], {}), *slopes]
 
 
-def stratum_block(terms: list[str], scale: np.ndarray) -> Block:
-    """The strata's own effects on the outcome, which would otherwise pass for the confounders'."""
-    return Block("stratum_effect", scale, {"stratum_term": terms})
+def direct_blocks(columns: Columns, scale: np.ndarray) -> list[Block]:
+    """The extra predictors' own effects on the outcome, which would pass for the confounders'."""
+    first, second = np.split(scale, [len(columns.auxiliary_terms)])
+    return [
+        Block("auxiliary_effect", first, {"auxiliary_term": columns.auxiliary_terms}),
+        Block("stratum_effect", second, {"stratum_term": columns.stratum_terms}),
+    ]
 
 
 def checked_for(blocks: list[Block], priors: Mapping[str, Prior] | None) -> dict[str, Prior]:

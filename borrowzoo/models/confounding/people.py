@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _CHANCE = 1e-9
 _MOSTLY = 0.8
 _ROOM = 3  # times the chance rate of matches, since a supplement may favour common kinds of row
+_MOST_LEVELS = 10  # of an exposure by which a supplement may have been sampled
+IF_DISJOINT = " If you know that no one is in both tables, pass disjoint=True."
 
 
 def shared_people(
@@ -52,7 +54,7 @@ def shared_people(
     ):
         if len(rows) == len(second) and (np.sort(first[rows]) == np.sort(second)).all():
             return rows[_paired(first[rows], second)]
-    return _by_values(first, second)
+    return _by_values(first, second, _cells(primary, supplement))
 
 
 def _kinds(primary: Sample, supplement: Sample) -> np.ndarray:
@@ -61,6 +63,14 @@ def _kinds(primary: Sample, supplement: Sample) -> np.ndarray:
     # A spline of one value may round differently in two tables.
     split = (np.frexp(values) for values in columns)
     return distinct_rows(*(np.ldexp(digits.round(11), power) for digits, power in split))[1]
+
+
+def _cells(primary: Sample, supplement: Sample) -> np.ndarray:
+    """A code for each row of both tables, by the outcome, exposure and stratum."""
+    tables = primary, supplement
+    outcome, exposure, stratum = np.hstack([[t.outcome, t.design[:, 1], t.stratum] for t in tables])
+    is_discrete = len(np.unique(exposure)) <= _MOST_LEVELS
+    return distinct_rows(outcome, is_discrete * exposure, stratum)[1]
 
 
 def _identifiers(
@@ -104,16 +114,22 @@ def _paired(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return order[np.searchsorted(first[order], second) + repeat]
 
 
-def _by_values(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
-    """Judges by the kinds of row that the primary table has once, with Good and Turing's rates."""
+def _by_values(first: np.ndarray, second: np.ndarray, cells: np.ndarray) -> np.ndarray | None:
+    """Judges by the kinds of row that the primary table has once, with Good and Turing's rates.
+
+    Those hold within each of the `cells`, which a supplement may have sampled at different rates.
+    """
     size = max(first.max(), second.max()) + 1
     counts, wanted = np.bincount(first, minlength=size), np.bincount(second, minlength=size)
     matched = int(((counts == 1) & (wanted > 0)).sum())
-    # The chances that another person is of a kind never seen, and of a kind seen once
-    new, once = (counts == 1).sum() / len(first), 2 * ((counts == 2).sum() + 1) / len(first)
-    if (wanted <= counts).all() and min(matched, new * len(second)) > -np.log(_CHANCE):
+    own, others = np.split(cells, [len(first)])
+    # The supplement's rows for each primary row, in that row's cell
+    rate = np.bincount(others, minlength=own.max() + 1)[own] / np.bincount(own)[own]
+    # How many other people would be of a kind never seen, and of a kind seen once
+    new, once = rate[counts[first] == 1].sum(), rate[counts[first] == 2].sum() + 2 * rate.max()
+    if (wanted <= counts).all() and min(matched, new) > -np.log(_CHANCE):
         return _paired(first, second)
-    if matched and pdtrc(matched - 1, _ROOM * once * len(second)) < _CHANCE:
+    if matched and pdtrc(matched - 1, _ROOM * once) < _CHANCE:
         shared = int(np.minimum(counts, wanted).sum())
         raise _partly_shared(shared, len(second), "by their values")
     return None
@@ -123,5 +139,5 @@ def _partly_shared(count: int, total: int, how: str) -> ValueError:
     return ValueError(
         f"Of the supplement's {total:,} rows, {count:,} are also in data, judging {how}, and those "
         "people would count twice. Remove them from data, or give ConfounderImputation one table "
-        "with a row for each person and gaps in the confounders."
+        f"with a row for each person and gaps in the confounders.{IF_DISJOINT}"
     )

@@ -93,7 +93,7 @@ class Probits:
     def __init__(self, sources: Sources, published: bool, on_outcome: bool = False) -> None:
         _require_binary(sources, published)
         self.sources, self.published, self.on_outcome = sources, published, on_outcome
-        self.stratum_terms = [] if published else sources.stratum_terms
+        self.direct = 0 if published else len(sources.columns.extra_terms)
         self.count = len(sources.confounder_terms)
         predictors = np.column_stack([sources.primary.design, sources.primary.extra])
         self.centre = centre_of(predictors)
@@ -150,7 +150,7 @@ class Probits:
         return {
             "predictor_centre": self.centre,
             "confounders": self.count,
-            "direct": len(self.stratum_terms),
+            "direct": self.direct,
             "bends": asdict(self.bends),
         }
 
@@ -168,8 +168,7 @@ class Probits:
         return np.array(scale), np.array(links)
 
     def _records(self, sample: Sample) -> Records:
-        direct = len(self.stratum_terms)
-        records = unseen_records(sample, sample.outcome, self.centre, direct, self.bends)
+        records = unseen_records(sample, sample.outcome, self.centre, self.direct, self.bends)
         if not self.on_outcome:
             return records
         return records._replace(predictors=np.column_stack([records.predictors, sample.outcome]))

@@ -19,11 +19,12 @@ from ...kernels.confounding.score import Rows
 from ...priors import Prior
 from ...record import draws_array
 from ...samplers.confounding import FusedNUTS
+from .attenuation import BEND_SD, LINE_SD
 from .base import KernelModel
 from .borrowing import Borrowing
 from .layout import chosen_rows
 from .marginal import Marginal
-from .parameters import LOG_ODDS_RATIO_SD, Block, logistic_scales, outcome_blocks, stratum_block
+from .parameters import LOG_ODDS_RATIO_SD, Block, direct_blocks, logistic_scales, outcome_blocks
 from .quick_fits import logistic_fit, yielding
 from .readers import SUPPORT_DIMS, PropensityReader
 from .roles import Roles
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _SPLINE_TERMS = ["line", "bend 1", "bend 2"]
-_LINE_SD, _BEND_SD = 1.5, 0.25
 _SHARP_RIDGE = 0.5  # past which straightening it gains more than it costs
 
 
@@ -44,8 +44,8 @@ class PropensityAdjustment(KernelModel, Borrowing):
     The confounders U act through one score, Z = `score` · U. It enters a logistic regression of the
     exposure linearly, and that of the outcome through a natural spline. A primary row's risk is
     averaged over the supplement's values of Z, and the primary table informs the model through the
-    unadjusted regression that those risks imply. Only the exposure's coefficient is adjusted for
-    U: those of the measured confounders are not.
+    unadjusted regression that those risks imply. The exposure's coefficient is scaled to be
+    conditional on all of U, and not just on Z. Those of the measured confounders are not adjusted.
 
     Parameters
     ----------
@@ -74,6 +74,8 @@ class PropensityAdjustment(KernelModel, Borrowing):
         misses as effects of U, and uses weights in the average alone.
     missing : {"raise", "drop"}
         What to do with rows that lack a value.
+    disjoint : bool
+        Declares that no one is in both tables, so that equal rows are not taken for one person.
     """
 
     reader = PropensityReader
@@ -91,37 +93,39 @@ class PropensityAdjustment(KernelModel, Borrowing):
         priors: Mapping[str, Prior] | None = None,
         preset: str | None = None,
         missing: str = "raise",
+        disjoint: bool = False,
     ) -> None:
         roles = Roles(formula, exposure, confounders, strata, weights)
-        sources = Sources(data, supplement, roles, missing, imputes=False)
+        sources = Sources(data, supplement, roles, missing, imputes=False, disjoint=disjoint)
         super().__init__(sources, preset)
         self.score = Score(sources, published=preset == "published")
         self.terms = sources.columns.terms
-        self.centre = self.score.layout.centre[: len(self.terms)]
-        direct = sources.stratum_terms[: self.score.layout.direct]
-        scale = self._outcome_scales(len(direct))[0]
-        self._set_parameters(self._blocks(scale, direct), priors)
+        self.centre = self.score.layout.centre[: len(self.terms)].copy()
+        self.centre[1 : sources.measured.start] *= self.score.layout.attenuation
+        scale = self._outcome_scales()[0]
+        self._set_parameters(self._blocks(scale), priors)
         self._marginal = None
         if preset is None:
-            design = self.score.layout.arrays(self.scored)[1][:, : len(scale)]
-            terms, (_, outcome, _, extra, *_, weight) = self.terms + direct, self.scored
+            design = self.score.layout.centred(self.scored).T
+            terms = self.terms + self.columns.extra_terms
+            _, outcome, _, extra, _, weight = self.scored
             self._marginal = Marginal(terms, outcome, design, extra, weight, scale, sources)
 
-    def _blocks(self, scale: np.ndarray, strata: list[str]) -> list[Block]:
+    def _blocks(self, scale: np.ndarray) -> list[Block]:
         sources, layout, count = self.sources, self.score.layout, len(self.terms)
         predictors = [self.terms[index] for index in layout.measured] + self.columns.extra_terms
         axes = [f"axis {axis + 1}" for axis in range(len(self.score.pilot))]
         # The usual priors, widened where the supplement's two regressions on its score need it
         outcome, exposure, design, columns, weight = self._regressions(unit(self.score.pilot))
-        usual = np.hstack([scale, [layout.imbalance] * bool(layout.imbalance), _LINE_SD])
+        usual = np.hstack([scale, [layout.imbalance] * bool(layout.imbalance), LINE_SD])
         line = yielding(outcome, design, weight, usual)[-1]
         usual = logistic_scales(layout.arrays(self.scored)[2])
         wide = yielding(exposure, columns, weight, np.append(usual, LOG_ODDS_RATIO_SD))
         return [
             *outcome_blocks(self.terms, scale[:count], sources.measured),
-            stratum_block(strata, scale[count:]),
+            *direct_blocks(self.columns, scale[count:]),
             Block("imbalance", np.array(layout.imbalance or []), {}),
-            Block("spline", np.array([line, _BEND_SD, _BEND_SD]), {"spline_term": _SPLINE_TERMS}),
+            Block("spline", np.array([line, BEND_SD, BEND_SD]), {"spline_term": _SPLINE_TERMS}),
             Block("gamma", wide[:-1], {"predictor": predictors}),
             Block("strength", np.array(wide[-1]), {}),
             Block("direction", np.ones(len(axes)), {"axis": axes}),

@@ -165,10 +165,8 @@ class BorrowingReader(OddsReader):
         if "marginal" not in self.fit["posterior"]:
             return super().log_likelihood(rows)
         design, extra, _ = (part[rows] for part in self._fitted)
-        strata = self._marginal.shape[1] - design.shape[1]
-        design = np.hstack([design, extra[:, extra.shape[1] - strata :]])
         outcome = array(self.fit, "observed_data", "outcome")[rows]
-        score = _linear_scorer(design - self.state["marginal_centre"], outcome)
+        score = _linear_scorer(np.hstack([design, extra]) - self.state["marginal_centre"], outcome)
         return self._by_chain(score(self._marginal))
 
     @cached_property

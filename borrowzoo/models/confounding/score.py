@@ -1,10 +1,13 @@
 """What the propensity method fixes before sampling: the supplement's distribution, and guards.
 
-The published method has neither guard. C stands for the measured confounders.
+The published method has none of these guards. C stands for the measured confounders.
 
 *Direction.* If the outcome may steer the score, it blends a cause of exposure with a risk factor,
 and makes a confounder of them. So the direction is that of the supplement's exposure regression.
 Its error leaves a chance `imbalance` in the primary table, whose prior widens the interval.
+
+*Attenuation.* What else the confounders say of the outcome is averaged over, which shrinks an odds
+ratio. The exposure's terms are scaled by as much, so that their coefficients are not shrunk.
 
 *Bands.* The method takes the confounders to be independent of C. Here rows are banded by the score
 that C predicts for them, and each band tilts the supplement's distribution to have that mean.
@@ -14,10 +17,12 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.special import logit, softmax
 
 from ...formulas import distinct_rows
 from ...kernels.confounding.score import Support
+from .attenuation import attenuation
 from .columns import by_term, centre_of, limits_of, spreads
 from .layout import Layout
 from .quick_fits import least_squares, logistic_fit
@@ -73,16 +78,24 @@ class Score:
         self.risk = fitted.mode[-axes.shape[1] :]
         if not published:
             self._add_bands(sources, predictors)
-            self._fix_direction(error)
-            self.layout = replace(self.layout, direct=len(sources.stratum_terms))
+            self.layout = replace(self.layout, direct=primary.extra.shape[1])
+            self._fix_direction(sources, error)
 
-    def _fix_direction(self, error: np.ndarray) -> None:
+    def _fix_direction(self, sources: Sources, error: np.ndarray) -> None:
         """Keep the pilot's axis alone. `error` is a root of the pilot's covariance."""
         if len(self.pilot) == 1:
             return
         direction = unit(self.pilot)
         imbalance = np.linalg.norm((self.risk - direction * (direction @ self.risk)) @ error)
-        self.layout = replace(self.layout, imbalance=float(imbalance))
+        exposure, design, *_ = self.layout.arrays(sources.supplement)
+        turned = np.column_stack([direction, null_space(direction[None, :])])
+        axes = self.support.patterns.T[self.pattern] @ turned
+        ratio, doubt = attenuation(sources.supplement, design, exposure, axes)
+        # The ratio's own error shifts the exposure's effect in proportion.
+        term, primary = self.layout.exposed[0], sources.primary
+        effect = sources.naive.mode[term] * np.ptp(primary.design[:, term])
+        imbalance = np.hypot(ratio * imbalance, doubt * effect)
+        self.layout = replace(self.layout, imbalance=float(imbalance), attenuation=ratio)
         self.support = self.support._replace(patterns=direction[None, :] @ self.support.patterns)
         self.whitening = self.whitening @ direction[:, None]
         self.pilot, self.risk = direction[None, :] @ self.pilot, direction[None, :] @ self.risk

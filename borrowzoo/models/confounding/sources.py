@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...arguments import one_of
 from ...formulas import Design, distinct_rows, require_copies
 from ...kernels.confounding.laplace import Laplace
 from ...tables import Encoding, Table
 from ...tables.labels import listed
 from .columns import Columns, Levels, centre_of, indicators, term_names
-from .people import shared_people
+from .people import IF_DISJOINT, shared_people
 from .quick_fits import logistic_fit
 from .redundancy import require_distinct_confounders, require_distinct_terms
 from .roles import Roles
+from .strata import contrasts
 
 
 class Sample(NamedTuple):
@@ -58,15 +60,15 @@ class Sources:
     confounder_levels : dict
     measured : slice
         The measured confounders' columns in a design. The exposure's lie between it and 0.
-    stratum_terms : list of str
-        The last of the extra predictors: the strata, unless the formula already accounts for them.
     """
 
     def __init__(
-        self, data: Any, supplement: Any, roles: Roles, missing: str, imputes: bool
+        self, data: Any, supplement: Any, roles: Roles, missing: str, imputes: bool, disjoint: bool
     ) -> None:
         self.roles, parsed, hidden, strata = roles, roles.formula, roles.confounders, roles.strata
         shared = [roles.outcome, *parsed.columns, *roles.extra]
+        if one_of("disjoint", disjoint, [False, True]) and supplement is None:
+            raise ValueError("disjoint=True describes two tables, but there is no supplement.")
         if supplement is None:
             _require_fit_for_one_table(roles, imputes, "There is no supplement")
             first = second = Table(data, shared + hidden, missing=missing, may_be_missing=hidden)
@@ -99,7 +101,8 @@ class Sources:
         self.supplement = self.primary
         if supplement is not None:
             self.supplement = self._sample(second, None)
-            self.places = shared_people((data, supplement), self.primary, self.supplement, roles)
+            found = partial(shared_people, (data, supplement), self.primary, self.supplement, roles)
+            self.places = None if disjoint else found()
             if self.places is None:
                 second = read(may_be_missing=hidden if imputes else ())
                 for each in levels:
@@ -107,7 +110,7 @@ class Sources:
                 self.supplement = self._sample(second, roles.weights)
             else:
                 _require_fit_for_one_table(
-                    roles, imputes, "The supplement's people are in data too"
+                    roles, imputes, "The supplement's people are in data too", IF_DISJOINT
                 )
         self.confounder_levels, self.confounders = _read_confounders(second, hidden)
         self.confounder_terms = term_names(self.confounder_levels)
@@ -121,9 +124,8 @@ class Sources:
             if self.is_one_table:
                 remedy = "One table allows for sampling by outcome, so stratify by the rest alone."
             raise ValueError(f"The strata {strata!r} follow the outcome. {remedy}")
-        is_known = strata in parsed.columns or self.strata_decide(self.primary.design[:, 1])
-        direct = {} if is_known or strata is None else {strata: extra_levels[strata]}
-        self.stratum_terms = term_names(direct)
+        if strata in parsed.columns or (strata and self.strata_decide(self.primary.design[:, 1])):
+            self._contrast_strata(term_names({strata: extra_levels[strata]}))
 
     @property
     def is_one_table(self) -> bool:
@@ -196,6 +198,18 @@ class Sources:
         outcome = table.binary(self.roles.outcome)
         return Sample(table.rows, outcome, *matrices, weight / weight.mean())
 
+    def _contrast_strata(self, terms: list[str]) -> None:
+        """Keep only those differences between strata for which the formula has no term."""
+        design, stratum = self.primary.design, self.primary.stratum
+        decided = [self.strata_decide(column) for column in design.T]
+        by_stratum = design[np.unique(stratum, return_index=True)[1]][:, decided]
+        found = contrasts(terms, by_stratum, np.bincount(stratum))
+        self.columns = replace(self.columns, contrasts=found)
+        self.primary, self.supplement = (
+            sample._replace(extra=self.columns.contrasted(sample.extra, sample.stratum))
+            for sample in (self.primary, self.supplement)
+        )
+
     def _require_variation(self) -> None:
         outcome = self.roles.outcome
         if np.ptp(self.primary.outcome) == 0:
@@ -213,19 +227,19 @@ class Sources:
         )
 
 
-def _require_fit_for_one_table(roles: Roles, imputes: bool, cause: str) -> None:
+def _require_fit_for_one_table(roles: Roles, imputes: bool, cause: str, way_out: str = "") -> None:
     if not imputes:
         raise ValueError(
             f"{cause}. The propensity method needs a sample of other people, and is biased if they "
             "were chosen by outcome or exposure. bz.models.ConfounderImputation takes one table "
             "with gaps in binary confounders. If the measured rows are a random sample, pass them "
-            "as the supplement, and only the others as data."
+            f"as the supplement, and only the others as data.{way_out}"
         )
     if roles.weights is not None:
         raise ValueError(
             f"{cause}, so this is one table, whose likelihood needs no weights: remove weights=. "
             "Whatever decided which rows were measured must be the outcome, or a column of the "
-            "formula, of strata= or of auxiliary=."
+            f"formula, of strata= or of auxiliary=.{way_out}"
         )
 
 
