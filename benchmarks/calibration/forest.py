@@ -8,7 +8,7 @@ from scipy import stats
 
 import borrowzoo as bz
 from benchmarks.calibration import Case
-from borrowzoo.models.forest.defaults import SHAPE_VARIANCES
+from borrowzoo.models.forest.defaults import SHAPE_VARIANCES, STRETCH_SDS, STRETCH_SHARES
 
 ROWS, TREES, BASE, POWER, COMPONENTS = 32, 3, 0.8, 1.0, 4
 X = np.array([np.arange(ROWS) % 2, np.arange(ROWS) // 2 % 2])
@@ -66,8 +66,10 @@ def simulate_arms(rng):
     atoms = factors.T * spreads @ rng.normal(size=(len(NAMES), COMPONENTS))
     atoms -= (atoms @ weights)[:, None]
     labels = rng.choice(COMPONENTS, ROWS, p=weights)
-    errors = rng.normal(atoms[np.arange(ROWS), labels], sds[REAL_WORLD])
-    variances = (sds[REAL_WORLD] ** 2 + atoms**2 @ weights).reshape(2, -1).mean(axis=1)
+    ratios = rng.normal(0, rng.choice(STRETCH_SDS, 2, p=STRETCH_SHARES) * MEDIAN_SCALE)
+    within = sds[REAL_WORLD] * np.exp(ratios @ factors[2:])
+    errors = rng.normal(atoms[np.arange(ROWS), labels], within)
+    variances = (within**2 + atoms**2 @ weights).reshape(2, -1).mean(axis=1)
     truth = dict(zip(["sigma[RCT]", "sigma[RWD]"], np.sqrt(variances)))
     truth |= {"ate[RCT]": tau[:16].mean(), "effect_scale": scale, "first c": c[0]}
     return table((factors * [m, d, tau, c]).sum(axis=0) + errors, rng), truth

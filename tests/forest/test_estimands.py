@@ -32,6 +32,8 @@ def survival(fit, source, mean, time, arm, observed):
     weights = latent["error_weights"].values[:, :, None]
     atoms = (atoms - np.vecdot(atoms, weights)[..., None]) * bz.Reader.of(fit).state["spread"]
     scale = latent["error_scale"].values[..., int(real), None, None]
+    ratios = np.moveaxis(latent["error_stretch"].values, -1, 0)[..., None, None]
+    scale = scale * np.exp(factors["effect"] * ratios[0] + factors["confounding"] * ratios[1])
     return np.vecdot(stats.norm.sf(np.log(time), mean.values[..., None] + atoms, scale), weights)
 
 

@@ -14,6 +14,7 @@ import borrowzoo as bz
 from borrowzoo.kernels.forest.errors import update_errors
 from borrowzoo.kernels.forest.packing import sum_trees
 from borrowzoo.kernels.forest.smooth import SIZES
+from borrowzoo.models.forest.defaults import STRETCH_SHARES
 from borrowzoo.priors.forest.errors import OWN_PARTS
 from tests.forest.helpers import ONE_DRAW, assert_mean, forests
 
@@ -136,6 +137,8 @@ def test_joint_distribution(errors, deviation):
             centres = (weights * atoms).sum(axis=1)
             location += centres[source == 0][0] - centres
         scale = state.scale[group * len(state.scale) // groups]
+        if errors == "arm_mixture":
+            scale = scale * np.exp(factors[:, 2:] @ values["error_stretch"])
         noise.append((outcomes.value - mean - location) / scale)
         outcomes.value[:] = mean + location + scale * rng.standard_normal(6)
         outcomes.lower[:], outcomes.upper[:] = censor(outcomes.value, rng)
@@ -164,6 +167,8 @@ def test_joint_distribution(errors, deviation):
         ):
             below = variance < stats.gamma(prior.alpha, scale=1 / prior.beta).ppf(0.7)
             assert_mean(below, 0.7, label="shape variance")
+        for ratio, sds in zip(draws["error_stretch"].T, starter.regression.stretches.values()):
+            assert_mean(ratio**2, STRETCH_SHARES @ sds**2, label="stretch")
         for raw in draws["shape_raw"].transpose(1, 0, 2):
             assert_mean((raw**2).mean(axis=1), 1, label="atoms")
             assert_mean(raw.sum(axis=1) ** 2, COMPONENTS, label="atoms' sum")

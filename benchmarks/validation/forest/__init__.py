@@ -4,6 +4,8 @@ Priors are the defaults. To afford many replicates, trials have 300 or 400 rows 
 chain of 2,000 sweeps; only the study of convergence and of `bz.diagnose` uses whole default fits.
 """
 
+import warnings
+
 import numpy as np
 
 import borrowzoo as bz
@@ -114,7 +116,8 @@ def bart_error(name, seed):
 
 def design_error(cell, seed):
     pair = forest_accuracy.DESIGNS[cell](np.random.default_rng(seed))
-    rmse, coverage, *_ = forest_accuracy.score(*pair, None, {}, seed)
+    with warnings.catch_warnings(action="ignore", category=bz.ConvergenceWarning):
+        rmse, coverage, *_ = forest_accuracy.score(*pair, None, {}, seed)
     return [{"rmse": rmse, "coverage": coverage, "rise": rmse / ONE_SHAPE_RMSE[cell]}]
 
 

@@ -189,7 +189,7 @@ MEANS = {
     "reading, spread x1.5, 1:3": Design("CASchools", spread, 0.25),
     "reading, shifted": Design("CASchools", shifted),
     "rotterdam, 60% censored, x1.4, 2:1": Design("rotterdam", times(1.4), 2 / 3),
-    "flchain, 73% censored, x0.7": Design("flchain", times(0.7)),
+    "flchain, 73% censored, x0.7 (tuned)": Design("flchain", times(0.7)),
     "mgus2, whole years, x1.4": Design("mgus2", times(1.4), unit=12),
 }
 CURVES = {
@@ -199,7 +199,9 @@ CURVES = {
     "myeloid, delay (tuned)": Design("myeloid", delay),
     "myeloid, cure (tuned)": Design("myeloid", cure, rows=640),
     "mgus2, cure, whole years": Design("mgus2", cure, unit=12, rows=400),
-    "mgus2, delay, 2:1": Design("mgus2", delay, 2 / 3, rows=400),
-    "rotterdam, crossing": Design("rotterdam", crossing, rows=400),
+    "mgus2, delay, 2:1 (tuned)": Design("mgus2", delay, 2 / 3, rows=400),
+    "rotterdam, crossing (tuned)": Design("rotterdam", crossing, rows=400),
+    "gbsg, delay": Design("gbsg", delay, rows=400),
+    "mgus2, crossing": Design("mgus2", crossing, rows=400),
     "rotterdam, cure, fused": Design("rotterdam", cure, real_world=500),
 }

@@ -117,7 +117,10 @@ class FittedForest:
                 if f"{name}_shape" in self.latent
             )
             weights = self.latent["error_weights"]
-            return Mixture(weights, atoms * self.state["spread"], normal.scale).centred()
+            ratios = zip(["effect", "confounding"], self.latent["error_stretch"].T)
+            stretch = sum(shape_factor(name, source, arms[name]) * log for name, log in ratios)
+            scale = normal.scale * np.exp(stretch)
+            return Mixture(weights, atoms * self.state["spread"], scale).centred()
         scales = self.latent["error_scale"]
         scale = scales[:, 2 * source + seen_in] * scales[:, arm] / scales[:, seen_in]
         return Mixture(normal.weights, normal.atoms, scale)

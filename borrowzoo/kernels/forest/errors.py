@@ -15,6 +15,7 @@ import numpy as np
 from .inner import inner_kernel, lean_kernel
 from .mixture_weights import draw_hierarchy, draw_sticks
 from .shapes import Shapes, evidence_on_scale, update_shapes
+from .stretch import Stretch, log_stretch, update_stretch
 from .variates import slice_scale, truncated_normal
 
 GUIDES = 256
@@ -34,6 +35,7 @@ class Errors(NamedTuple):
     hierarchical: bool
     tied: bool
     shapes: Shapes
+    stretch: Stretch
 
 
 class Outcomes(NamedTuple):
@@ -67,31 +69,42 @@ def update_errors(
         _draw_rows(errors, outcomes, g, counts[g], sums[g], rng)
     if len(errors.shapes.raw):
         moved = update_shapes(
-            errors.shapes, errors.weights[0], errors.atoms, counts, sums, precisions, term_raw, rng
+            errors.shapes,
+            errors.weights[0],
+            errors.atoms,
+            counts,
+            sums,
+            precisions,
+            errors.scale,
+            term_raw,
+            rng,
         )
     elif components > 1:
         _draw_atoms(errors, counts, sums, precisions, rng)
         _draw_weights(errors, counts, sums, precisions, rng)
-    rows, squares, sharing = 0.0, 0.0, groups // len(errors.scale)
+    rows, squares = np.zeros(groups), np.zeros(groups)
     for g in range(groups):
-        atoms, shift = _row(errors.atoms, g), _shift(errors, errors.weights, g)
+        atoms, shift, total = _row(errors.atoms, g), _shift(errors, errors.weights, g), 0.0
         for i in range(outcomes.spans[g, 0], outcomes.spans[g, 1]):
             outcomes.mean[i] += moved[g]
             target[i] = outcomes.value[i] - atoms[outcomes.label[i]] - shift
-            rows, squares = rows + 1, squares + (target[i] - outcomes.mean[i]) ** 2
-        if len(errors.scale_prior) and (g + 1) % sharing == 0:  # a scale waits for its last group
-            own = g // sharing
-            more = evidence_on_scale(errors.shapes, own)
-            likelihood = rows + more[0], squares + more[1], 0.0, 0.0
-            prior = errors.scale_prior[own]
-            errors.scale[own] = slice_scale(errors.scale[own], prior, likelihood, rng)
-            rows, squares = 0.0, 0.0
+            total += (target[i] - outcomes.mean[i]) ** 2
+        rows[g], squares[g] = outcomes.spans[g, 1] - outcomes.spans[g, 0], total * precisions[g]
+    update_stretch(errors.stretch, rows, squares, rng)
+    sharing = groups // len(errors.scale)
+    for own in range(len(errors.scale_prior)):
+        count, total = evidence_on_scale(errors.shapes, own)
+        for g in range(own * sharing, (own + 1) * sharing):
+            count, total = count + rows[g], total + squares[g] * errors.scale[own] ** 2
+        likelihood = count, total, 0.0, 0.0
+        errors.scale[own] = slice_scale(errors.scale[own], errors.scale_prior[own], likelihood, rng)
 
 
 @lean_kernel
 def precision(errors: Errors, group: int, groups: int) -> float:
     """The precision of a group's errors about their components' locations."""
-    return 1 / errors.scale[group * len(errors.scale) // groups] ** 2
+    scale = errors.scale[group * len(errors.scale) // groups]
+    return math.exp(-2 * log_stretch(errors.stretch, group)) / scale**2
 
 
 @inner_kernel

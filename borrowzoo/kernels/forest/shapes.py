@@ -56,12 +56,14 @@ def update_shapes(
     counts: np.ndarray,
     sums: np.ndarray,
     precisions: np.ndarray,
+    units: np.ndarray,
     term_raw: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Update the mixture and the intercepts in `term_raw`. Returns each group's change in mean.
 
     `counts` and `sums`, which is overwritten, are those of value less mean by (group, label).
+    `units` is each source's SD within a component.
     """
     groups, components = counts.shape
     level, information = np.zeros(groups), np.zeros((groups, groups))
@@ -79,7 +81,7 @@ def update_shapes(
     residuals = _Residuals(counts, precisions, sums, rows, totals, level, information)
     start, ones = level.copy(), np.ones(components)
     for f in range(len(shapes.raw)):
-        _draw_term(shapes, f, weights, residuals, ones, room, rng)
+        _draw_term(shapes, f, units[shapes.source[f]], weights, residuals, ones, room, rng)
     _fill_atoms(shapes, atoms)
     _draw_weights(weights, atoms, residuals, np.empty(components), room, rng)
     for g in range(groups):
@@ -99,6 +101,7 @@ def update_shapes(
 def _draw_term(
     shapes: Shapes,
     f: int,
+    unit: float,
     weights: np.ndarray,
     residuals: _Residuals,
     ones: np.ndarray,
@@ -121,7 +124,7 @@ def _draw_term(
     for k in every:
         raw[k] += shift
     # With the raw atoms held still, and then with the atoms held still (Yu and Meng 2011).
-    unit, prior = residuals.precisions[2 * shapes.source[f]] ** -0.5, shapes.ratio_prior[f]
+    prior = shapes.ratio_prior[f]
     pull, information = _along(design, raw, every, weights, residuals, change)
     likelihood = 0.0, 0.0, (pull + information * scale) * unit, information * unit**2
     held = slice_scale(max(scale / unit, LEAST_RATIO), prior, likelihood, rng)

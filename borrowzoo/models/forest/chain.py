@@ -8,9 +8,11 @@ from ...kernels.forest.backfit import stumps
 from ...kernels.forest.gibbs import Chain, Forests, run_sweeps
 from ...kernels.forest.shapes import Shapes
 from ...kernels.forest.smooth import SIZES, Smooth
+from ...kernels.forest.stretch import Stretch
 from ...kernels.forest.variates import GRID_POINTS
 from ...priors import Prior
 from ...priors.forest.errors import root_table, scale_table
+from .defaults import STRETCH_SHARES
 from .regression import Regression
 
 GRAM_ROWS = 4096
@@ -63,7 +65,7 @@ class ChainStarter:
     def _gram(self) -> np.ndarray:
         """Over the rows of each error scale."""
         terms = self.regression.terms
-        scales = self.regression.errors.copies("scale", self.regression.sources)
+        scales = self.regression.precisions
         grams = np.zeros((scales, len(terms.sd), len(terms.sd)))
         for group, (start, stop) in enumerate(self.spans):
             gram = grams[group * scales // len(self.spans)]
@@ -119,6 +121,7 @@ class ChainStarter:
         components, mass = errors.size, float(errors.initial_mass)
         sticks = (mass / (1 + mass)) ** np.arange(components)
         sticks = sticks / sticks.sum() if errors.is_process else np.full(components, 1 / components)
+        sds = np.array(list(self.regression.stretches.values())).reshape(-1, 2)
         sets = len(self.spans) if self.shape_tables else errors.copies("atoms", sources)
         return error_kernels.Errors(
             scale=self.initial_scale.copy(),
@@ -132,6 +135,9 @@ class ChainStarter:
             hierarchical=errors.is_hierarchical,
             tied=self.regression.is_tied,
             shapes=self._shapes(),
+            stretch=Stretch(
+                self.regression.stretch_design, np.zeros(len(sds)), STRETCH_SHARES, sds
+            ),
         )
 
     def _shapes(self) -> Shapes:
@@ -184,7 +190,10 @@ class RunningChain:
         if len(errors.shapes.raw):
             ratio = errors.shapes.scale / errors.scale[errors.shapes.source]
             values |= {"shape_raw": errors.shapes.raw, "shape_variance": ratio**2}
-            values["error_weights"] = errors.weights[0]
+            values |= {
+                "error_weights": errors.weights[0],
+                "error_stretch": errors.stretch.log_ratio,
+            }
         if self.regression.errors.is_process:
             values["error_atoms"] = errors.atoms
             values |= {"error_weights": errors.weights, "error_mass": errors.mass}

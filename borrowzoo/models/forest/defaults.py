@@ -47,6 +47,8 @@ SHAPE_VARIANCES = {
     "effect": (0.2, 0.25),
     "confounding": (0.2, 1.0),
 }
+# The log ratio of the arms' SDs within a component is a mixture of two normals about 0.
+STRETCH_SHARES, STRETCH_SDS = np.array([0.85, 0.15]), np.array([0.03, 0.6])
 
 
 def stated_scales(priors: Mapping[str, Any] | None, preset: str | None) -> set[str]:

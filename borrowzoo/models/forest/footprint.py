@@ -28,10 +28,7 @@ def fit_bytes(regression: Regression, settings: Settings) -> dict[str, float]:
     # The sampler and the reader each hold the bins and the float32 features.
     row = 8 * len(covariates.basis.kinds) + 2 * len(covariates.grid.covariate)
     design = rows * (row + 16 * len(covariates.names) + 200)
-    gram = terms * (
-        8 * (regression.errors.copies("scale", regression.sources) + 1) * terms
-        + 20 * min(rows, GRAM_ROWS)
-    )
+    gram = terms * (8 * (regression.precisions + 1) * terms + 20 * min(rows, GRAM_ROWS))
     # Data enlarge the prior's trees. The nodes are held twice while they are being padded.
     nodes = sum(part.prior.trees * expected_nodes(part.trees.split) for part in forests)
     nodes = min(2 * nodes + 30 * math.sqrt(rows), trees * MAX_NODES)

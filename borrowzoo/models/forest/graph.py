@@ -14,6 +14,7 @@ from ...priors import Prior
 from ...priors.forest import PymcBartForest
 from ...priors.forest.variable import create_forest
 from ...samplers import forest_step  # noqa: F401  (from now on pm.sample knows the step)
+from .defaults import STRETCH_SHARES
 from .regression import Regression
 
 
@@ -58,6 +59,9 @@ def create_outcome(regression: Regression, mean: Any) -> Any:
     else:
         scale = pt.full(groups, scale, "float64")
     weights, atoms = _create_mixture(regression, scale)
+    if sds := list(regression.stretches.values()):
+        log_ratio = pm.NormalMixture("error_stretch", STRETCH_SHARES, np.zeros(2), np.array(sds))
+        scale = scale * pt.exp(regression.stretch_design @ log_ratio)
     atoms = atoms * outcome.spread
     centres = (weights * atoms).sum(axis=1, keepdims=True)
     variance = scale**2 + (weights * (atoms - centres) ** 2).sum(axis=1)

@@ -14,7 +14,7 @@ from ...kernels.forest.tree_prior import TreePrior
 from ...priors import Gamma, Prior
 from ...priors.forest import Errors, Forest, PymcBartForest
 from ...priors.forest.errors import RootInverseGamma, scale_table
-from .defaults import SHAPE_VARIANCES, TERM_SD, TERM_SHARES, VAGUE_INTERCEPT_SD
+from .defaults import SHAPE_VARIANCES, STRETCH_SDS, TERM_SD, TERM_SHARES, VAGUE_INTERCEPT_SD
 from .outcome import Outcome
 from .outliers import outlying_sd, unseen_sd
 
@@ -152,6 +152,23 @@ class Regression:
             name: Gamma(SHAPE_VARIANCES[name][0], SHAPE_VARIANCES[name][1] / size**2)
             for name, size in sizes.items()
         }
+
+    @property
+    def stretches(self) -> dict[str, np.ndarray]:
+        """For the terms that set arms apart, the prior SDs of the log ratio of the arms' scales."""
+        parts = (c for c in self.components if c.name in ("effect", "confounding"))
+        return {part.name: STRETCH_SDS * part.size for part in parts if self.shape_priors}
+
+    @property
+    def stretch_design(self) -> np.ndarray:
+        """(group, term) factors of those log ratios."""
+        chosen = [list(self.shape_priors).index(name) for name in self.stretches]
+        return np.ascontiguousarray(self.shape_design[:, chosen])
+
+    @property
+    def precisions(self) -> int:
+        """How many sets of rows have an error scale of their own."""
+        return self.groups if self.errors.is_by_arm else self.errors.copies("scale", self.sources)
 
     @property
     def shape_sources(self) -> np.ndarray:
