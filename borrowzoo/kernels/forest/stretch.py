@@ -1,7 +1,7 @@
 """How much wider the components of one arm's error mixture are than the other's.
 
-Group g's components have its source's SD times exp(design[g] @ log_ratio). Each log ratio
-has a prior that mixes a narrow normal with a wide one, so the arms are alike unless the data object.
+Group g's components have its source's SD times exp(design[g] @ log_ratio). Each log ratio's prior
+mixes a narrow normal with a wide one, so the arms are alike unless the data object.
 """
 
 import math
