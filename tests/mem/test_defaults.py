@@ -158,6 +158,7 @@ def test_quiet_and_variable_sources_keep_their_own_spread(model):
     sd, own = bz.summary(fit)["sd"].to_numpy(), chicks.groupby("Time")["weight"].sem().to_numpy()
     assert sd[0] == pytest.approx(own[0], rel=0.15)
     assert sd[-1] > 0.85 * own[-1]
+    assert not any(finding.is_problem for finding in bz.Reader.of(fit).findings())
 
 
 def test_estimates_with_huge_standard_errors_hardly_matter():
@@ -186,11 +187,9 @@ def test_a_constant_source_takes_the_variance_of_those_that_vary():
 
 def test_conflict_is_a_z_score_against_the_others_random_effects():
     centre, width = np.array([3.0, 0.1, -0.4, 0.9]), np.array([1e-9, 0.2, 0.3, 0.1])
-    weight = width[1:] ** -2
-    mean = np.average(centre[1:], weights=weight)
-    between = (weight @ (centre[1:] - mean) ** 2 - 2) / (
-        weight.sum() - weight @ weight / weight.sum()
-    )
+    weight = 1 / (width[1:] ** 2 + np.median((centre - 0.5) ** 2))
+    mean, rest = np.average(centre[1:], weights=weight), weight * (1 - weight / weight.sum())
+    between = (weight @ (centre[1:] - mean) ** 2 - rest @ width[1:] ** 2) / rest.sum()
     variance = weight**2 @ (width[1:] ** 2 + between) / weight.sum() ** 2 + between
     assert conflict(centre, width)[0] == pytest.approx((3 - mean) / np.sqrt(variance))
 

@@ -6,19 +6,20 @@ import numpy as np
 def conflict(centre: np.ndarray, width: np.ndarray) -> np.ndarray:
     """Each estimate's z-score against the rest, from their standard errors `width`.
 
-    The rest are pooled by precision, and may differ among themselves by DerSimonian and Laird's
-    moment estimate of the variance between them.
+    The rest may differ among themselves, by a moment estimate of the variance between them. Their
+    weights allow for the estimates' typical spread, or one very precise source would decide all.
     """
-    precision, centre = width**-2.0, centre - np.median(centre)
-    total, pulls, squares, weights = (
-        _sums_of_others(values)
-        for values in (precision, precision * centre, precision * centre**2, precision**2)
+    centre = centre - np.median(centre)
+    weight = 1 / (width**2 + np.median(centre**2))
+    total, pulls, squares, noise, weights, weighted_noise = (
+        _sums_of_others(weight * values)
+        for values in (1, centre, centre**2, width**2, weight, weight * width**2)
     )
     between = np.zeros(len(centre))
     if len(centre) > 2:
-        excess = np.maximum(squares - pulls**2 / total - (len(centre) - 2), 0)
+        excess = np.maximum(squares - pulls**2 / total - (noise - weighted_noise / total), 0)
         between = excess / np.maximum(total - weights / total, 1e-12 * total)
-    variance = width**2 + 1 / total + between * (1 + weights / total**2)
+    variance = width**2 + between + (weighted_noise + between * weights) / total**2
     return (centre - pulls / total) / np.sqrt(variance)
 
 
