@@ -135,3 +135,25 @@ def test_tables_that_are_declared_disjoint_are_taken_as_such(make):
         make(tables, **QUESTION, disjoint="no")
     with pytest.raises(ValueError, match=r"disjoint=True.*no supplement"):
         make((table, None), **QUESTION, disjoint=True)
+
+
+def test_a_case_control_table_is_not_biased_by_an_interaction_that_the_formula_misses():
+    rng, rows = np.random.default_rng(5), 12_000
+    c, x, u = rng.normal(size=rows), rng.random(rows) < 0.5, rng.random(rows) < 0.4
+    y = rng.random(rows) < expit(-1.2 - 0.6 * x + 0.2 * c + 3.8 * u - 2.2 * x * u)
+    table = pd.DataFrame({"y": y, "x": x, "c": c, "u": u}).astype(float)
+    gappy = table.assign(u=table["u"].where(y | (rng.random(rows) < 0.15)))
+    factory = imputation((gappy, None), **QUESTION)
+    estimate, error = peak(factory)
+    assert abs(estimate - full_data(table, "xcu")[1]) < 2 * error < 0.2
+    assert "weighted" in factory.state()["caveats"][-1]
+
+
+def test_a_covariate_that_all_but_decides_the_exposure_leaves_no_bias():
+    rng, rows = np.random.default_rng(6), 40_000
+    x = rng.random(rows) < 0.3
+    c, u = rng.normal(size=rows) - 2.8 * x, rng.normal(size=rows) + 0.6 * x
+    y = rng.random(rows) < expit(-2 - 0.5 * x + 1.5 * u)
+    table = pd.DataFrame({"y": y, "x": x, "c": c, "u": u}).astype(float)
+    estimate, error = peak(propensity(split(table, 0.2), **QUESTION))
+    assert abs(estimate - full_data(table, "xcu")[1]) < 2 * error < 0.25

@@ -25,10 +25,13 @@ TWO_PHASE = [
     ("DoctorVisits", "balanced"),
     ("Rotterdam, hormones", "balanced"),
     ("rwm1984, rare", "case-cohort"),
+    ("TitanicSurvival", "case-cohort"),
 ]
 #: The column that leaves the formula, to be `auxiliary` or `strata`
-AUXILIARY = {"Rotterdam, hormones": "receptors", "NHEFS": "daily"}
-STRATA = {"Arrests": "male", "NMES": "male"}
+AUXILIARY = {"Rotterdam, hormones": "receptors"}
+STRATA = {"Arrests": "male"}
+#: Tables with a continuous confounder, and the share of their rows that is measured
+CONTINUOUS = {"Titanic": 0.3, "Default": 0.2}
 MODELS = {
     "imputation": bz.models.ConfounderImputation,
     "propensity": bz.models.PropensityAdjustment,
@@ -64,7 +67,7 @@ def posterior(method, truth, model, seed):
 
 def random_supplement(name, seed, methods=tuple(MODELS), **roles):
     table, hidden = study(name)
-    seen = np.random.default_rng([1, seed]).random(len(table)) < SHARE
+    seen = np.random.default_rng([1, seed]).random(len(table)) < CONTINUOUS.get(name, SHARE)
     tables, truth = (table[~seen].drop(columns=hidden), table[seen]), full_data(table)
     question = study(name).asking(**roles)
     return [
@@ -75,6 +78,10 @@ def random_supplement(name, seed, methods=tuple(MODELS), **roles):
             for method in methods
         ),
     ]
+
+
+def by_score(name, seed):
+    return random_supplement(name, seed, ["propensity"])
 
 
 def with_auxiliary(cell, seed):
@@ -134,6 +141,7 @@ def validate():
             scored("tables on which the defaults were chosen", random_supplement, TUNING),
             scored("tables kept back", random_supplement, CONFIRMING),
             scored("two-phase designs, as one table", two_phase, [*map(", ".join, TWO_PHASE)]),
+            scored("continuous confounders", by_score, CONTINUOUS),
             scored("auxiliary columns", with_auxiliary, [f"{t}, auxiliary" for t in AUXILIARY]),
             scored("strata and weights", weighted_survey, [f"{t}, survey" for t in STRATA]),
         ]

@@ -99,11 +99,29 @@ CONFIRMING = {
         {"many_nodes": "nodes > 3", "high_grade": "grade == 3"},
     ),
 }
+#: The defaults failed on these, and were changed for them.
+HARD = {
+    "Titanic": (
+        "Stat2Data::Titanic",
+        {"y": "Survived", "x": "PClass == '1st'"},
+        {"female": "Sex == 'female'", "age": "Age"},
+    ),
+    "Default": (
+        "ISLR::Default",
+        {"y": "default == 'Yes'", "x": "student == 'Yes'", "income": "income / 1000"},
+        {"balance": "balance / 1000"},
+    ),
+    "TitanicSurvival": (
+        "carData::TitanicSurvival",
+        {"y": "survived == 'yes'", "x": "passengerClass == '3rd'", "age": "age"},
+        {"female": "sex == 'female'"},
+    ),
+}
 
 
 @cache
 def study(name):
-    source, seen, hidden = (TUNING | CONFIRMING)[name]
+    source, seen, hidden = (TUNING | CONFIRMING | HARD)[name]
     raw = data(*source.split("::"))
     columns = {column: raw.eval(code, engine="python") for column, code in (seen | hidden).items()}
-    return Study(pd.DataFrame(columns).astype(float), [*hidden])
+    return Study(pd.DataFrame(columns).astype(float).dropna(ignore_index=True), [*hidden])

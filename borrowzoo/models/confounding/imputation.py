@@ -174,7 +174,13 @@ class ConfounderImputation(KernelModel, Borrowing):
             self._marginal.complete(fit, self.parameters.names, scorer)
 
     def state(self) -> dict[str, Any]:
-        return super().state() | self.probits.state() | {"alone": self._effects_alone()}
+        state = super().state() | self.probits.state() | {"alone": self._effects_alone()}
+        if self.sources.is_one_table and np.ptp(self.probits.weight):
+            state["caveats"].append(
+                "The exposure's effect may differ with the confounders, so the measured rows "
+                "were weighted towards the whole table's mix of outcome and exposure."
+            )
+        return state
 
     def _anchors(self, marginal: Marginal) -> Records:
         anchors = self.probits.everyone().take(marginal.anchors).hidden()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from ...formulas import distinct_rows
 from ...kernels.confounding.score import Rows
@@ -16,7 +17,8 @@ from .sources import Sample
 class Layout:
     """What `Score` learned of the predictors. `Layout(**state)` restores it.
 
-    `expected_score` holds coefficients of the centred predictors. The last `direct` predictors, the
+    `expected_score` holds coefficients of the centred predictors, and `by_chance` that of the
+    chance of exposure, whose log-odds have the `exposure_slopes`. The last `direct` predictors, the
     strata, join the outcome too. `imbalance` is that term's SD. The exposure's terms are
     multiplied by `attenuation`.
 
@@ -34,6 +36,8 @@ class Layout:
     imbalance: float = 0.0
     attenuation: float = 1.0
     limits: Any = None
+    exposure_slopes: Any = None
+    by_chance: float = 0.0
     propensity: Any = None
     straight: Any = None
 
@@ -46,7 +50,7 @@ class Layout:
         values[1 : 1 + terms - len(self.measured)] *= self.attenuation
         design = [*range(terms), *range(width - self.direct, width)]
         predictors = [*self.measured, *range(terms, width)]
-        band = np.searchsorted(self.edges, self.clipped(values[predictors].T) @ self.expected_score)
+        band = np.searchsorted(self.edges, self.expected(values[predictors].T))
         exposure = 1.0 * (matrices.design[:, self.exposed[0]] >= self.exposed[1])
         guards = []
         if self.straight is not None:
@@ -63,6 +67,13 @@ class Layout:
     def centred(self, matrices: Matrices | Sample) -> np.ndarray:
         """The (term, row) values of the design and the extra predictors."""
         return np.vstack([matrices.design.T, matrices.extra.T]) - np.c_[self.centre]
+
+    def expected(self, predictors: np.ndarray) -> np.ndarray:
+        """The score that the (row, term) predictors foretell, up to a constant."""
+        line = self.clipped(predictors) @ self.expected_score
+        if not self.by_chance:
+            return line
+        return line + self.by_chance * expit(predictors @ self.exposure_slopes)
 
     def clipped(self, predictors: np.ndarray) -> np.ndarray:
         """The (row, term) predictors within `limits`, past which they would decide a slope."""

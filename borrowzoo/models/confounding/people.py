@@ -54,7 +54,7 @@ def shared_people(
     ):
         if len(rows) == len(second) and (np.sort(first[rows]) == np.sort(second)).all():
             return rows[_paired(first[rows], second)]
-    return _by_values(first, second, _cells(primary, supplement))
+    return _by_values(first, second, sampling_cells(primary, supplement))
 
 
 def _kinds(primary: Sample, supplement: Sample) -> np.ndarray:
@@ -65,9 +65,8 @@ def _kinds(primary: Sample, supplement: Sample) -> np.ndarray:
     return distinct_rows(*(np.ldexp(digits.round(11), power) for digits, power in split))[1]
 
 
-def _cells(primary: Sample, supplement: Sample) -> np.ndarray:
-    """A code for each row of both tables, by the outcome, exposure and stratum."""
-    tables = primary, supplement
+def sampling_cells(*tables: Sample) -> np.ndarray:
+    """A code for each row of the tables, by the outcome, exposure and stratum."""
     outcome, exposure, stratum = np.hstack([[t.outcome, t.design[:, 1], t.stratum] for t in tables])
     is_discrete = len(np.unique(exposure)) <= _MOST_LEVELS
     return distinct_rows(outcome, is_discrete * exposure, stratum)[1]

@@ -15,6 +15,7 @@ from .columns import Matrices, by_term, centre_of, spreads
 from .parameters import Block, positions_of
 from .quick_fits import yielding
 from .sources import Sample, Sources
+from .two_phase import restoring_weights
 
 MAX_CONFOUNDERS = 6
 _PROBABILITY_DRAWS = 500
@@ -94,6 +95,7 @@ class Probits:
         _require_binary(sources, published)
         self.sources, self.published, self.on_outcome = sources, published, on_outcome
         self.direct = 0 if published else len(sources.columns.extra_terms)
+        self.weight = sources.supplement.weight if published else restoring_weights(sources)
         self.count = len(sources.confounder_terms)
         predictors = np.column_stack([sources.primary.design, sources.primary.extra])
         self.centre = centre_of(predictors)
@@ -124,7 +126,7 @@ class Probits:
 
     def supplement(self) -> Records:
         """The supplement's rows, with the sampling design."""
-        sample = self.sources.supplement
+        sample = self.sources.supplement._replace(weight=self.weight)
         records = self._records(sample).having(self.sources.confounders)
         if self.published:
             return records._replace(predictors=records.predictors * np.sqrt(sample.weight)[:, None])

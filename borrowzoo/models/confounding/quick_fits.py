@@ -1,6 +1,7 @@
 """Point estimates, for checks and for what is fixed before sampling."""
 
 import numpy as np
+from scipy.special import chdtrc, ndtri
 
 from ...kernels.confounding import logistic
 from ...kernels.confounding.laplace import Laplace, logistic_laplace, normal_priors
@@ -24,6 +25,15 @@ def yielding(
     mode, root = logistic_fit(outcome, design, weight, _VAGUE * scale)
     clear = np.sqrt(np.maximum(mode**2 - _CLEAR**2 * (root**2).sum(axis=1), 0))
     return np.maximum(scale, _ROOM * clear)
+
+
+def credence(estimate: np.ndarray, root: np.ndarray, clear: float = _CLEAR) -> float:
+    """Rises from 0 to 1 as Wald's test gains its last standard error on the way to `clear`.
+
+    `root` is a root of the estimate's covariance.
+    """
+    wald = estimate @ np.linalg.solve(root @ root.T, estimate)
+    return float(np.clip(-ndtri(chdtrc(len(estimate), wald) / 2) - (clear - 1), 0, 1))
 
 
 def logistic_fit(

@@ -11,6 +11,7 @@ ratio. The exposure's terms are scaled by as much, so that their coefficients ar
 
 *Bands.* The method takes the confounders to be independent of C. Here rows are banded by the score
 that C predicts for them, and each band tilts the supplement's distribution to have that mean.
+Where C all but decides the exposure, the score may follow the chance of exposure and not a line.
 """
 
 from dataclasses import replace
@@ -18,18 +19,19 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.special import logit, softmax
+from scipy.special import expit, logit, softmax
 
 from ...formulas import distinct_rows
 from ...kernels.confounding.score import Support
 from .attenuation import attenuation
 from .columns import by_term, centre_of, limits_of, spreads
 from .layout import Layout
-from .quick_fits import least_squares, logistic_fit
+from .quick_fits import credence, least_squares, logistic_fit
 from .sources import Sources
 
 BANDS = 10
 _MAX_TILT = 5.0
+_LEAST_CURVE = 1e-6  # a variance
 
 
 class Score:
@@ -87,14 +89,14 @@ class Score:
             return
         direction = unit(self.pilot)
         imbalance = np.linalg.norm((self.risk - direction * (direction @ self.risk)) @ error)
-        exposure, design, *_ = self.layout.arrays(sources.supplement)
+        exposure, design, *_ = replace(self.layout, imbalance=0.0).arrays(sources.supplement)
         turned = np.column_stack([direction, null_space(direction[None, :])])
         axes = self.support.patterns.T[self.pattern] @ turned
         ratio, doubt = attenuation(sources.supplement, design, exposure, axes)
         # The ratio's own error shifts the exposure's effect in proportion.
         term, primary = self.layout.exposed[0], sources.primary
         effect = sources.naive.mode[term] * np.ptp(primary.design[:, term])
-        imbalance = np.hypot(ratio * imbalance, doubt * effect)
+        imbalance = np.linalg.norm([ratio * imbalance, doubt * effect, self.layout.imbalance])
         self.layout = replace(self.layout, imbalance=float(imbalance), attenuation=ratio)
         self.support = self.support._replace(patterns=direction[None, :] @ self.support.patterns)
         self.whitening = self.whitening @ direction[:, None]
@@ -126,14 +128,16 @@ class Score:
         weight, width = sources.supplement.effective_weight, len(self.layout.measured)
         own, primary = scores[self.pattern], self.layout.arrays(sources.primary)[2]
         self.layout = replace(self.layout, limits=np.transpose([*map(limits_of, primary.T)]))
-        predictors = self.layout.clipped(predictors)
+        raw, predictors = predictors, self.layout.clipped(predictors)
         slopes, residual = least_squares(own, predictors, weight)
         _, without = least_squares(own, np.delete(predictors, slice(1, width), axis=1), weight)
         # James-Stein shrinkage: where C explains no more than chance would, nothing is tilted.
         by_chance = (width - 1) * residual / max(weight.sum() - predictors.shape[1], 1)
         slopes *= max(0.0, 1 - by_chance / max(without - residual, 1e-12))
         slopes[0], slopes[width:] = 0, 0
-        expected = self.layout.clipped(primary) @ slopes
+        self.layout = replace(self.layout, expected_score=slopes)
+        self._follow_exposure(sources, raw, own)
+        expected, foretold = self.layout.expected(primary), self.layout.expected(raw)
         distinct = np.unique(expected.round(8))
         deciles = np.quantile(expected.round(8), np.arange(1, BANDS) / BANDS, method="lower")
         cuts = np.setdiff1d(np.searchsorted(distinct, deciles), len(distinct) - 1)
@@ -143,12 +147,37 @@ class Score:
         shares = np.empty((len(means), len(scores)))
         for stratum, (low, high) in enumerate(pairwise(self.support.starts)):
             inside = sources.supplement.stratum == stratum
-            shifts = means - np.average(predictors[inside] @ slopes, weights=weight[inside])
+            shifts = means - np.average(foretold[inside], weights=weight[inside])
             shares[:, low:high] = _tilted(
                 self.support.shares[0, low:high], scores[low:high], shifts
             )
         self.support = self.support._replace(shares=shares)
-        self.layout = replace(self.layout, expected_score=slopes, edges=edges)
+        self.layout = replace(self.layout, edges=edges)
+
+    def _follow_exposure(self, sources: Sources, predictors: np.ndarray, own: np.ndarray) -> None:
+        """Add the curve in the chance of exposure, as far as the supplement's scores show it."""
+        layout, weight = self.layout, sources.supplement.effective_weight
+        exposure, _, primary, _ = layout.arrays(sources.primary)
+        slopes = logistic_fit(exposure, primary, sources.primary.weight).mode
+        slopes[len(layout.measured) :] = 0  # each stratum has its own distribution already
+        chance, clipped = expit(predictors @ slopes), layout.clipped(predictors)
+        straight, size = least_squares(chance, clipped, weight)
+        if size < _LEAST_CURVE * weight.sum():
+            return
+        fitted, residual = least_squares(own, np.column_stack([clipped, chance]), weight)
+        error = np.sqrt(residual / max(weight.sum() - len(fitted), 1) / size)
+        if not error or not (slope := fitted[-1] * credence(fitted[-1:], np.array([[error]]))):
+            return
+        straight[0], straight[len(layout.measured) :] = 0, 0
+        # The slope's error reaches the exposure's effect as far as the curve is a part of it.
+        share = size / least_squares(layout.arrays(sources.supplement)[0], clipped, weight)[1]
+        self.layout = replace(
+            layout,
+            expected_score=layout.expected_score - slope * straight,
+            exposure_slopes=slopes,
+            by_chance=float(slope),
+            imbalance=float(abs(self.risk @ unit(self.pilot)) * error * share),
+        )
 
 
 def unit(vector: np.ndarray) -> np.ndarray:
