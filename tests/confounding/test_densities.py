@@ -140,7 +140,8 @@ def test_the_default_likelihood_is_the_implied_regressions_and_the_confounders_g
     naive = expit(design @ plain.maximum_likelihood(design, y))
     size = np.sqrt(naive * (1 - naive))
     implied = np.linalg.lstsq(design * size[:, None], size * logit((shares * risks).sum(axis=0)))[0]
-    expected = log_expit((2 * y - 1) * (design @ implied)).sum() + np.log(given[~np.isnan(u)]).sum()
+    expected = log_expit((2 * y - 1) * (design @ implied)).sum()
+    expected += np.log(given[~np.isnan(u)]) @ factory.probits.supplement().weight
     # The prior moves the weights a little.
     assert factory.log_likelihood()(position)[0] == pytest.approx(expected, abs=0.05)
 

@@ -174,7 +174,8 @@ class ConfounderImputation(KernelModel, Borrowing):
             self._marginal.complete(fit, self.parameters.names, scorer)
 
     def state(self) -> dict[str, Any]:
-        state = super().state() | self.probits.state() | {"alone": self._effects_alone()}
+        state = super().state() | self.probits.state()
+        state["alone"] = self._effects_alone()
         if self.sources.is_one_table and np.ptp(self.probits.weight):
             state["caveats"].append(
                 "The exposure's effect may differ with the confounders, so the measured rows "

@@ -29,7 +29,6 @@ def restoring_weights(sources: Sources) -> np.ndarray:
     mode, root = logistic_fit(sample.outcome, columns, sample.weight)
     cells = sampling_cells(sources.primary)
     own = cells[sources.places]
-    weight = (np.bincount(cells)[own] / np.bincount(own)[own]) ** credence(
-        mode[tested], root[tested], _CLEAR
-    )
+    power = credence(mode[tested], root[tested], _CLEAR)
+    weight = (np.bincount(cells)[own] / np.bincount(own)[own]) ** power
     return weight / weight.mean()
