@@ -8,7 +8,12 @@ from scipy import stats
 
 import borrowzoo as bz
 from benchmarks.calibration import Case
-from borrowzoo.models.forest.defaults import SHAPE_VARIANCES, STRETCH_SDS, STRETCH_SHARES
+from borrowzoo.models.forest.defaults import (
+    ATOM_VARIANCE,
+    STRETCH_SDS,
+    STRETCH_SHARES,
+    TILT_VARIANCES,
+)
 
 ROWS, TREES, BASE, POWER, COMPONENTS = 32, 3, 0.8, 1.0, 4
 X = np.array([np.arange(ROWS) % 2, np.arange(ROWS) // 2 % 2])
@@ -56,20 +61,22 @@ def simulate_fusion(rng):
 
 
 def simulate_arms(rng):
-    """Errors that differ in shape by source and arm. A stated scale sizes its term of the atoms."""
+    """Errors that differ in shape by source and arm. A stated scale sizes its term of the tilts."""
     (_, m), (_, d), (scale, tau), (_, c) = (forest(rng) for _ in NAMES)
     sds, weights = rng.lognormal(-0.5, 0.3, 2), rng.dirichlet(np.ones(COMPONENTS))
-    shapes, rates = np.array([SHAPE_VARIANCES[name] for name in NAMES]).T
-    sizes = np.array([1, *[MEDIAN_SCALE] * 3])
-    spreads = np.sqrt(rng.gamma(shapes, 1 / rates)) * sizes * sds[[0, 1, 0, 1]]
+    shapes, rates = np.array([TILT_VARIANCES[name] for name in NAMES[1:]]).T
+    spreads = np.sqrt(rng.gamma(shapes, 1 / rates)) * MEDIAN_SCALE
     factors = np.array([np.ones(ROWS), REAL_WORLD, TREATED - 0.5, (TREATED - 0.5) * REAL_WORLD])
-    atoms = factors.T * spreads @ rng.normal(size=(len(NAMES), COMPONENTS))
-    atoms -= (atoms @ weights)[:, None]
-    labels = rng.choice(COMPONENTS, ROWS, p=weights)
+    weights = weights * np.exp(factors[1:].T * spreads @ rng.normal(size=(3, COMPONENTS)))
+    weights /= weights.sum(axis=1, keepdims=True)
+    ratios = np.sqrt(rng.gamma(ATOM_VARIANCE.alpha, 1 / ATOM_VARIANCE.beta, 2))
+    atoms = np.outer((ratios * sds)[REAL_WORLD], rng.normal(size=COMPONENTS))
+    atoms -= np.vecdot(atoms, weights)[:, None]
+    labels = [rng.choice(COMPONENTS, p=own) for own in weights]
     ratios = rng.normal(0, rng.choice(STRETCH_SDS, 2, p=STRETCH_SHARES) * MEDIAN_SCALE)
     within = sds[REAL_WORLD] * np.exp(ratios @ factors[2:])
     errors = rng.normal(atoms[np.arange(ROWS), labels], within)
-    variances = (within**2 + atoms**2 @ weights).reshape(2, -1).mean(axis=1)
+    variances = (within**2 + np.vecdot(atoms**2, weights)).reshape(2, -1).mean(axis=1)
     truth = dict(zip(["sigma[RCT]", "sigma[RWD]"], np.sqrt(variances)))
     truth |= {"ate[RCT]": tau[:16].mean(), "effect_scale": scale, "first c": c[0]}
     return table((factors * [m, d, tau, c]).sum(axis=0) + errors, rng), truth

@@ -24,13 +24,15 @@ def fitted(coding="centered"):
 
 
 def survival(fit, source, mean, time, arm, observed):
-    """Treatment sets the effect's term of the atoms, and the observed arm the confounding's."""
+    """Treatment sets the effect's term of the errors, and the observed arm the confounding's."""
     latent, real = fit["latent"], source == "RWD"
-    factors = {"baseline": 1, "deviation": real, "effect": arm - 0.5}
+    factors = {"deviation": real, "effect": arm - 0.5}
     factors["confounding"] = real * (np.reshape(observed, (-1, 1)) - 0.5)
-    atoms = sum(f * latent[f"{name}_shape"].values[:, :, None] for name, f in factors.items())
-    weights = latent["error_weights"].values[:, :, None]
-    atoms = (atoms - np.vecdot(atoms, weights)[..., None]) * bz.Reader.of(fit).state["spread"]
+    tilt = sum(f * latent[f"{name}_tilt"].values[:, :, None] for name, f in factors.items())
+    weights = latent["error_weights"].values[:, :, None] * np.exp(tilt)
+    weights /= weights.sum(axis=-1, keepdims=True)
+    atoms = latent["error_locations"].values[:, :, int(real), None]
+    atoms = atoms - np.vecdot(atoms, weights)[..., None]
     scale = latent["error_scale"].values[..., int(real), None, None]
     ratios = np.moveaxis(latent["error_stretch"].values, -1, 0)[..., None, None]
     scale = scale * np.exp(factors["effect"] * ratios[0] + factors["confounding"] * ratios[1])

@@ -14,7 +14,7 @@ import borrowzoo as bz
 from borrowzoo.kernels.forest.errors import update_errors
 from borrowzoo.kernels.forest.packing import sum_trees
 from borrowzoo.kernels.forest.smooth import SIZES
-from borrowzoo.models.forest.defaults import STRETCH_SHARES
+from borrowzoo.models.forest.defaults import ATOM_VARIANCE, STRETCH_SHARES
 from borrowzoo.priors.forest.errors import OWN_PARTS
 from tests.forest.helpers import ONE_DRAW, assert_mean, forests
 
@@ -129,16 +129,18 @@ def test_joint_distribution(errors, deviation):
         weights, atoms = (part[source % len(part)] for part in (state.weights, state.atoms))
         location = atoms[np.arange(6), outcomes.label]
         if errors == "arm_mixture":
-            sd = np.sqrt(values["shape_variance"]) * state.scale[[0, 1, 0, 1]]
-            factors = np.column_stack([np.ones(6), source, b, b * source])
-            atoms = factors * sd @ values["shape_raw"]
-            location = atoms[np.arange(6), outcomes.label] - atoms @ values["error_weights"]
+            sd = (np.sqrt(values["shape_variance"]) * state.scale)[source]
+            tilts = np.column_stack([source, b, b * source]) * np.sqrt(values["tilt_variance"])
+            weights = values["error_weights"] * np.exp(tilts @ values["tilt_raw"])
+            weights /= weights.sum(axis=1, keepdims=True)
+            np.testing.assert_allclose(state.weights[group], weights, rtol=1e-8)
+            location = sd * (values["shape_raw"][outcomes.label] - weights @ values["shape_raw"])
         elif not deviation:
             centres = (weights * atoms).sum(axis=1)
             location += centres[source == 0][0] - centres
         scale = state.scale[group * len(state.scale) // groups]
         if errors == "arm_mixture":
-            scale = scale * np.exp(factors[:, 2:] @ values["error_stretch"])
+            scale = scale * np.exp(np.column_stack([b, b * source]) @ values["error_stretch"])
         noise.append((outcomes.value - mean - location) / scale)
         outcomes.value[:] = mean + location + scale * rng.standard_normal(6)
         outcomes.lower[:], outcomes.upper[:] = censor(outcomes.value, rng)
@@ -162,14 +164,14 @@ def test_joint_distribution(errors, deviation):
     for size, share in enumerate(shares):
         assert_mean((draws["term_size"] == size).mean(axis=1), share, label=f"size {size}")
     if errors == "arm_mixture":
-        for prior, variance in zip(
-            starter.regression.shape_priors.values(), draws["shape_variance"].T
-        ):
+        priors = [ATOM_VARIANCE] * 2 + list(starter.regression.tilt_priors.values())
+        variances = np.hstack([draws["shape_variance"], draws["tilt_variance"]])
+        for prior, variance in zip(priors, variances.T, strict=True):
             below = variance < stats.gamma(prior.alpha, scale=1 / prior.beta).ppf(0.7)
             assert_mean(below, 0.7, label="shape variance")
         for ratio, sds in zip(draws["error_stretch"].T, starter.regression.stretches.values()):
             assert_mean(ratio**2, STRETCH_SHARES @ sds**2, label="stretch")
-        for raw in draws["shape_raw"].transpose(1, 0, 2):
+        for raw in (draws["shape_raw"], *draws["tilt_raw"].transpose(1, 0, 2)):
             assert_mean((raw**2).mean(axis=1), 1, label="atoms")
             assert_mean(raw.sum(axis=1) ** 2, COMPONENTS, label="atoms' sum")
         assert_mean(

@@ -104,8 +104,8 @@ def test_smooth_terms_have_their_conjugate_posterior_over_several_blocks_of_rows
     starter = fusion(data).chain_starter(ONE_DRAW)
     smooth, y = starter.start().state.smooth, (data["y"] + data["x1"] * data["x2"]).to_numpy()
     design = (starter.features[smooth.feature] * starter.multipliers[smooth.component]).T
-    y, precisions = y[starter.order], np.array([4.0, 0.5])
-    weight = precisions[starter.regression.source[starter.order]]
+    y, precisions = y[starter.order], np.array([4.0, 2.0, 0.5, 1.0])
+    weight = precisions[starter.regression.group[starter.order]]
     mean, draws = np.zeros(len(y)), []
     for _ in range(1500):
         smooth.shares[:] = np.eye(len(SIZES))[-1]  # every term has the full size

@@ -98,7 +98,7 @@ def test_a_tight_baseline_does_not_shrink_the_effect():
 
 def test_a_sceptical_deviation_gives_the_sources_one_shape():
     fit = sample(fusion(simulate(), priors={"deviation": Forest(scale=0.001)}), draws=50)
-    assert np.abs(fit["latent"]["deviation_shape"]).max() < 0.02
+    assert np.abs(fit["latent"]["deviation_tilt"]).max() < 0.02
 
 
 def test_bart_follows_a_covariate_through_ties():
@@ -152,6 +152,17 @@ def test_survival_differences_follow_the_data_early_and_late(kind):
         difference, error = welch(time > gain["time"].item())
         assert gain == pytest.approx(difference, abs=2 * error)
     assert not problems(fit)
+
+
+def test_chains_agree_where_survival_levels_off_at_two_heights():
+    rng = np.random.default_rng(3)
+    time = np.where(rng.random(ROWS) < 0.42 + 0.14 * ARM, np.inf, rng.lognormal(0, 0.8, ROWS))
+    end = rng.uniform(6, 9, ROWS)
+    fit = sample(trial(np.minimum(time, end), time <= end), chains=4, thin=4)
+    assert bz.summary(fit)["r_hat"].filter(regex="ate|difference").max() < 1.02
+    difference, error = welch(time > 6)
+    gain = bz.estimands.survival_difference(fit, 6, average=True)
+    assert gain.mean() == pytest.approx(difference, abs=error)
 
 
 def test_one_shape_for_a_cure_is_held_against_kaplan_meier():

@@ -21,5 +21,5 @@ def multiplier(component: str, treatment: np.ndarray, real_world: np.ndarray) ->
 
 
 def shape_factor(term: str, source: int, arm: int) -> float:
-    """The factor of one term of the errors' atoms. The arms lie either side of their source."""
+    """The factor of a term of the errors' log weights. The arms lie either side of their source."""
     return float(multiplier(term, np.array([arm - 0.5]), np.array([source]))[0])

@@ -109,18 +109,19 @@ class FittedForest:
         normal = self._process(source).centred()
         if not self.state["errors_by_arm"]:
             return normal
-        if "baseline_shape" in self.latent:
-            arms = {"baseline": 0, "deviation": 0, "effect": arm, "confounding": seen_in}
-            atoms = sum(
-                shape_factor(name, source, own) * self.latent[f"{name}_shape"]
+        if "error_locations" in self.latent:
+            arms = {"deviation": 0, "effect": arm, "confounding": seen_in}
+            tilt = sum(
+                shape_factor(name, source, own) * self.latent[f"{name}_tilt"]
                 for name, own in arms.items()
-                if f"{name}_shape" in self.latent
+                if f"{name}_tilt" in self.latent
             )
-            weights = self.latent["error_weights"]
+            weights = self.latent["error_weights"] * np.exp(tilt)
+            weights /= weights.sum(axis=1, keepdims=True)
+            atoms = self.latent["error_locations"][:, source]
             ratios = zip(["effect", "confounding"], self.latent["error_stretch"].T)
             stretch = sum(shape_factor(name, source, arms[name]) * log for name, log in ratios)
-            scale = normal.scale * np.exp(stretch)
-            return Mixture(weights, atoms * self.state["spread"], scale).centred()
+            return Mixture(weights, atoms, normal.scale * np.exp(stretch)).centred()
         scales = self.latent["error_scale"]
         scale = scales[:, 2 * source + seen_in] * scales[:, arm] / scales[:, seen_in]
         return Mixture(normal.weights, normal.atoms, scale)

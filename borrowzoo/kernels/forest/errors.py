@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .far_atoms import move_atom
 from .inner import inner_kernel, lean_kernel
 from .mixture_weights import draw_hierarchy, draw_sticks
 from .shapes import Shapes, evidence_on_scale, update_shapes
@@ -36,6 +37,7 @@ class Errors(NamedTuple):
     tied: bool
     shapes: Shapes
     stretch: Stretch
+    rounds: int  # updates in a sweep
 
 
 class Outcomes(NamedTuple):
@@ -66,11 +68,14 @@ def update_errors(
     precisions, moved = np.empty(groups), np.zeros(groups)
     for g in range(groups):
         precisions[g] = precision(errors, g, groups)
+    if len(errors.shapes.scale):
+        move_atom(errors.shapes, errors.weights, errors.atoms, precisions, outcomes, term_raw, rng)
+    for g in range(groups):
         _draw_rows(errors, outcomes, g, counts[g], sums[g], rng)
-    if len(errors.shapes.raw):
+    if len(errors.shapes.scale):
         moved = update_shapes(
             errors.shapes,
-            errors.weights[0],
+            errors.weights,
             errors.atoms,
             counts,
             sums,

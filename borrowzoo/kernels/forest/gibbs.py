@@ -55,7 +55,8 @@ def run_sweeps(
     target, weight, score = np.empty(len(mean)), np.empty(len(mean)), np.empty(len(mean))
     precisions, accepted = np.empty(len(smooth.gram)), np.zeros(len(forests.scale))
     for _ in range(sweeps):
-        update_errors(errors, outcomes, smooth.raw, target, rng)
+        for _ in range(errors.rounds):
+            update_errors(errors, outcomes, smooth.raw, target, rng)
         for g in range(len(spans)):
             precisions[g * len(precisions) // len(spans)] = own = precision(errors, g, len(spans))
             for i in range(spans[g, 0], spans[g, 1]):

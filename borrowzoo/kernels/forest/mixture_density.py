@@ -143,10 +143,10 @@ def _interpolate(table: np.ndarray, column: int, position: float) -> float:
 def _exact(mixture: tuple[np.ndarray, np.ndarray], low: float, high: float) -> float:
     shares, centres = mixture
     if len(shares) == 1:
-        return _log_normal_mass(low - centres[0], high - centres[0])
+        return log_normal_mass(low - centres[0], high - centres[0])
     largest, total = -np.inf, 0.0
     for k in range(len(shares)):
-        term = _log_normal_mass(low - centres[k], high - centres[k])
+        term = log_normal_mass(low - centres[k], high - centres[k])
         if term > largest:
             largest, total = term, total * math.exp(largest - term) + shares[k]
         elif term > -np.inf:
@@ -155,7 +155,7 @@ def _exact(mixture: tuple[np.ndarray, np.ndarray], low: float, high: float) -> f
 
 
 @lean_kernel
-def _log_normal_mass(low: float, high: float) -> float:
+def log_normal_mass(low: float, high: float) -> float:
     if low == high:
         return -0.5 * low * low - LOG_ROOT_TWO_PI
     if -low > high:

@@ -175,10 +175,12 @@ class ForestFactory(Factory):
             copies = regression.errors.copies("scale", regression.sources)
             latent["error_scale"] = np.full((*shape, copies), regression.sigma)
         latent |= {name: drawn[name] for name in drawn if name.startswith(("error_", "shared_"))}
-        for index, name in enumerate(regression.shape_priors):
-            unit = latent["error_scale"][..., regression.shape_sources[index]]
-            scale = np.sqrt(drawn["shape_variance"][..., index]) * unit / regression.outcome.spread
-            latent[f"{name}_shape"] = drawn["shape_raw"][:, :, index] * scale[..., None]
+        if regression.tilt_priors:
+            sd = np.sqrt(drawn["shape_variance"]) * latent["error_scale"]
+            latent["error_locations"] = sd[..., None] * drawn["shape_raw"][:, :, None]
+        for index, name in enumerate(regression.tilt_priors):
+            scale = np.sqrt(drawn["tilt_variance"][..., index, None])
+            latent[f"{name}_tilt"] = drawn["tilt_raw"][:, :, index] * scale
         for index, part in enumerate(regression.components):
             name, own = part.name, terms.component == index
             if regression.uses_pymc_bart:

@@ -9,13 +9,15 @@ from ...kernels.forest.gibbs import Chain, Forests, run_sweeps
 from ...kernels.forest.shapes import Shapes
 from ...kernels.forest.smooth import SIZES, Smooth
 from ...kernels.forest.stretch import Stretch
+from ...kernels.forest.tilts import Tilts
 from ...kernels.forest.variates import GRID_POINTS
 from ...priors import Prior
 from ...priors.forest.errors import root_table, scale_table
-from .defaults import STRETCH_SHARES
+from .defaults import ATOM_VARIANCE, STRETCH_SHARES
 from .regression import Regression
 
 GRAM_ROWS = 4096
+CENSORED_ROUNDS = 3  # where much is censored, the errors mix more slowly than the trees
 
 
 class ChainStarter:
@@ -41,7 +43,6 @@ class ChainStarter:
         self.bins = covariates.grid.bins(values)
         self.features = covariates.basis.features(values if terms else values[:0], np.float32)
         self.gram = self._gram()
-        self.shape_tables = [root_table(p) for p in regression.shape_priors.values()]
         sigma, spread = regression.sigma, regression.outcome.spread
         copies = regression.errors.copies("scale", regression.sources)
         self.scale_prior = np.zeros((0, GRID_POINTS))
@@ -122,11 +123,15 @@ class ChainStarter:
         sticks = (mass / (1 + mass)) ** np.arange(components)
         sticks = sticks / sticks.sum() if errors.is_process else np.full(components, 1 / components)
         sds = np.array(list(self.regression.stretches.values())).reshape(-1, 2)
-        sets = len(self.spans) if self.shape_tables else errors.copies("atoms", sources)
+        censored = np.isinf(self.regression.outcome.upper).mean()
+        sets, copies = (
+            len(self.spans) if self.regression.tilt_priors else errors.copies(part, sources)
+            for part in ("atoms", "weights")
+        )
         return error_kernels.Errors(
             scale=self.initial_scale.copy(),
             atoms=np.zeros((sets, components)),
-            weights=np.tile(sticks, (errors.copies("weights", sources), 1)),
+            weights=np.tile(sticks, (copies, 1)),
             mass=np.full(errors.copies("weights", sources), mass),
             shared_weights=sticks,
             shared_mass=np.array([mass]),
@@ -138,26 +143,40 @@ class ChainStarter:
             stretch=Stretch(
                 self.regression.stretch_design, np.zeros(len(sds)), STRETCH_SHARES, sds
             ),
+            rounds=CENSORED_ROUNDS if self.regression.tilt_priors and censored > 1 / 3 else 1,
         )
 
     def _shapes(self) -> Shapes:
-        terms, tables = self.regression.terms, self.shape_tables
-        priors, intercepts = self.regression.shape_priors, {}
+        terms, intercepts = self.regression.terms, {}
         for j in np.flatnonzero(terms.group < 0):
             groups = [
                 self.multipliers[terms.component[j], start:stop] for start, stop in self.spans
             ]
             if not any(len(own) and np.ptp(own) for own in groups):  # adaptive coding's may vary
                 intercepts[j] = [terms.sd[j] * own[:1].sum() for own in groups]
+        effects = np.array(list(intercepts.values())).reshape(-1, len(self.spans))
+        table, ratio = root_table(ATOM_VARIANCE)
         return Shapes(
-            design=self.regression.shape_design,
-            raw=np.zeros((len(tables), self.regression.errors.size)),
-            scale=np.array([median for _, median in tables], float) * self.initial_scale[0],
-            source=self.regression.shape_sources,
-            gamma=np.array([(p.alpha, p.beta) for p in priors.values()], float).reshape(-1, 2),
-            ratio_prior=np.array([table for table, _ in tables]).reshape(-1, GRID_POINTS),
-            intercepts=np.array(list(intercepts.values())).reshape(-1, len(self.spans)),
+            raw=np.zeros(self.regression.errors.size),
+            scale=ratio * self.initial_scale if self.regression.tilt_priors else np.zeros(0),
+            gamma=np.array([ATOM_VARIANCE.alpha, ATOM_VARIANCE.beta], float),
+            ratio_prior=table,
+            intercepts=effects,
+            inverse=np.linalg.pinv(effects).T.copy(),
             terms=np.array(list(intercepts), np.int64),
+            tilts=self._tilts(),
+        )
+
+    def _tilts(self) -> Tilts:
+        priors, components = self.regression.tilt_priors, self.regression.errors.size
+        tables = [root_table(prior) for prior in priors.values()]
+        return Tilts(
+            base=np.full(components, 1 / components),
+            design=self.regression.tilt_design,
+            raw=np.zeros((len(priors), components)),
+            scale=np.array([median for _, median in tables], float),
+            gamma=np.array([(p.alpha, p.beta) for p in priors.values()], float).reshape(-1, 2),
+            scale_prior=np.array([table for table, _ in tables]).reshape(-1, GRID_POINTS),
         )
 
 
@@ -187,13 +206,13 @@ class RunningChain:
             values |= {"term_size": smooth.size[self.optional], "term_shares": smooth.shares}
         if len(errors.scale_prior):
             values["error_scale"] = errors.scale * self.regression.outcome.spread
-        if len(errors.shapes.raw):
-            ratio = errors.shapes.scale / errors.scale[errors.shapes.source]
+        if len(errors.shapes.scale):
+            ratio = errors.shapes.scale / errors.scale
             values |= {"shape_raw": errors.shapes.raw, "shape_variance": ratio**2}
-            values |= {
-                "error_weights": errors.weights[0],
-                "error_stretch": errors.stretch.log_ratio,
-            }
+            tilts = errors.shapes.tilts
+            values |= {"tilt_raw": tilts.raw, "tilt_variance": tilts.scale**2}
+            values["error_weights"] = tilts.base
+            values["error_stretch"] = errors.stretch.log_ratio
         if self.regression.errors.is_process:
             values["error_atoms"] = errors.atoms
             values |= {"error_weights": errors.weights, "error_mass": errors.mass}

@@ -81,7 +81,7 @@ def _arm_name(fitted: FittedForest, source: int, arm: int) -> str:
 
 
 def _misfit_advice(fitted: FittedForest) -> str:
-    if fitted.study and "baseline_shape" not in fitted.latent:
+    if fitted.study and "error_locations" not in fitted.latent:
         return 'Let the arms differ in shape, with errors="arm_mixture".'
     if not fitted.study and "error_atoms" not in fitted.latent:
         return 'Try errors="shared_dp".'

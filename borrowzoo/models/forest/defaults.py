@@ -38,15 +38,11 @@ TERM_SHARES = {
 }
 VAGUE_INTERCEPT_SD = 2.0  # where the user states no scale, nothing shrinks an average
 
-# Gamma priors on the variance of each term of the errors' atoms, over that within a component. For
-# the differences by source and by arm the density is highest at 0, so that a pure shift keeps its
-# precision, and the tail allows for a cure.
-SHAPE_VARIANCES = {
-    "baseline": (30.0, 30.0),
-    "deviation": (0.25, 1.0),
-    "effect": (0.2, 0.25),
-    "confounding": (0.2, 1.0),
-}
+# Under "arm_mixture", gamma priors on variances. That of the atoms, over that within a component,
+# is large enough for a component to lie beyond follow-up. Those of the arms' log weights are
+# kept from 0, where a cure would pass for a shift. Sources may be alike, or differ far more.
+ATOM_VARIANCE = Gamma(30.0, 6.0)
+TILT_VARIANCES = {"deviation": (1.0, 0.5), "effect": (3.0, 4.0), "confounding": (3.0, 8.0)}
 # The log ratio of the arms' SDs within a component is a mixture of two normals about 0.
 STRETCH_SHARES, STRETCH_SDS = np.array([0.85, 0.15]), np.array([0.03, 0.6])
 

@@ -32,7 +32,7 @@ def fit_bytes(regression: Regression, settings: Settings) -> dict[str, float]:
     # Data enlarge the prior's trees. The nodes are held twice while they are being padded.
     nodes = sum(part.prior.trees * expected_nodes(part.trees.split) for part in forests)
     nodes = min(2 * nodes + 30 * math.sqrt(rows), trees * MAX_NODES)
-    mixture = regression.errors.size * (1 + len(regression.shape_priors) / 2)
+    mixture = regression.errors.size * (1 + len(regression.tilt_priors) / 1.5)
     draw = 8 * nodes + 48 * (terms + mixture) + 1000
     log_likelihood = min(8 * draws * rows, LOG_LIKELIHOOD_BYTES)
     return {

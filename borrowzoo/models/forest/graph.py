@@ -14,7 +14,7 @@ from ...priors import Prior
 from ...priors.forest import PymcBartForest
 from ...priors.forest.variable import create_forest
 from ...samplers import forest_step  # noqa: F401  (from now on pm.sample knows the step)
-from .defaults import STRETCH_SHARES
+from .defaults import ATOM_VARIANCE, STRETCH_SHARES
 from .regression import Regression
 
 
@@ -71,7 +71,7 @@ def create_outcome(regression: Regression, mean: Any) -> Any:
     if not (regression.errors.is_mixture or outcome.is_survival):
         pm.Normal("outcome", mean, scale[group], observed=outcome.observed, dims="row")
         return spread
-    if regression.shape_priors:
+    if regression.tilt_priors:
         atoms -= centres
     elif regression.is_tied:
         atoms += centres[0] - centres
@@ -114,12 +114,12 @@ def _create_mixture(regression: Regression, scale: Any) -> tuple[Any, Any]:
     if not errors.is_mixture:
         return pt.ones((groups, 1)), pt.zeros((groups, 1))
     components = errors.size
-    if priors := regression.shape_priors.values():
-        weights = pm.Dirichlet("error_weights", np.ones(components))
-        variance = pm.Gamma("shape_variance", [p.alpha for p in priors], [p.beta for p in priors])
-        sd = pt.sqrt(variance) * scale[2 * regression.shape_sources] / regression.outcome.spread
-        terms = sd[:, None] * pm.Normal("shape_raw", shape=(len(priors), components))
-        return pt.broadcast_to(weights, (groups, components)), regression.shape_design @ terms
+    if regression.tilt_priors:
+        base = pm.Dirichlet("error_weights", np.ones(components))
+        weights = pt.special.softmax(pt.log(base) + _create_tilts(regression), axis=1)
+        ratio = pt.sqrt(ATOM_VARIANCE.create("shape_variance", shape=sources))
+        sd = ratio[np.arange(groups) // 2] * scale / regression.outcome.spread
+        return weights, sd[:, None] * pm.Normal("shape_raw", shape=components)
     mass = pm.Gamma("error_mass", MASS_SHAPE, MASS_RATE, shape=errors.copies("weights", sources))
     if errors.is_hierarchical:
         shared_mass = pm.Gamma("shared_mass", MASS_SHAPE, MASS_RATE)
@@ -132,6 +132,14 @@ def _create_mixture(regression: Regression, scale: Any) -> tuple[Any, Any]:
     return pt.broadcast_to(weights, (sources, components)), pt.broadcast_to(
         atoms, (sources, components)
     )
+
+
+def _create_tilts(regression: Regression) -> Any:
+    """(group, component) terms of the log weights."""
+    priors = regression.tilt_priors.values()
+    variance = pm.Gamma("tilt_variance", [p.alpha for p in priors], [p.beta for p in priors])
+    raw = pm.Normal("tilt_raw", shape=(len(priors), regression.errors.size))
+    return regression.tilt_design.T @ (pt.sqrt(variance)[:, None] * raw)
 
 
 def _log_likelihood(

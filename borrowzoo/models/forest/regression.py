@@ -14,7 +14,13 @@ from ...kernels.forest.tree_prior import TreePrior
 from ...priors import Gamma, Prior
 from ...priors.forest import Errors, Forest, PymcBartForest
 from ...priors.forest.errors import RootInverseGamma, scale_table
-from .defaults import SHAPE_VARIANCES, STRETCH_SDS, TERM_SD, TERM_SHARES, VAGUE_INTERCEPT_SD
+from .defaults import (
+    STRETCH_SDS,
+    TERM_SD,
+    TERM_SHARES,
+    TILT_VARIANCES,
+    VAGUE_INTERCEPT_SD,
+)
 from .outcome import Outcome
 from .outliers import outlying_sd, unseen_sd
 
@@ -142,14 +148,14 @@ class Regression:
         return self.errors.copies("weights", self.sources) > 1 and not is_free
 
     @cached_property
-    def shape_priors(self) -> dict[str, Gamma]:
-        """The prior on the relative variance of each term of the atoms, under "arm_mixture"."""
+    def tilt_priors(self) -> dict[str, Gamma]:
+        """The prior on the variance of each term of the log weights; none but in "arm_mixture"."""
         if self.errors.model != "arm_mixture":
             return {}
-        sizes = dict.fromkeys(["baseline", "deviation"][: self.sources], 1.0)
-        sizes |= {c.name: c.size for c in self.components if c.name != "baseline"}
+        sizes = {"deviation": 1.0} if self.sources > 1 else {}
+        sizes |= {c.name: min(c.size, 1.0) for c in self.components if c.name != "baseline"}
         return {
-            name: Gamma(SHAPE_VARIANCES[name][0], SHAPE_VARIANCES[name][1] / size**2)
+            name: Gamma(TILT_VARIANCES[name][0], TILT_VARIANCES[name][1] / size**2)
             for name, size in sizes.items()
         }
 
@@ -157,13 +163,13 @@ class Regression:
     def stretches(self) -> dict[str, np.ndarray]:
         """For the terms that set arms apart, the prior SDs of the log ratio of the arms' scales."""
         parts = (c for c in self.components if c.name in ("effect", "confounding"))
-        return {part.name: STRETCH_SDS * part.size for part in parts if self.shape_priors}
+        return {part.name: STRETCH_SDS * part.size for part in parts if self.tilt_priors}
 
     @property
     def stretch_design(self) -> np.ndarray:
         """(group, term) factors of those log ratios."""
-        chosen = [list(self.shape_priors).index(name) for name in self.stretches]
-        return np.ascontiguousarray(self.shape_design[:, chosen])
+        chosen = [list(self.tilt_priors).index(name) for name in self.stretches]
+        return np.ascontiguousarray(self.tilt_design[chosen].T)
 
     @property
     def precisions(self) -> int:
@@ -171,15 +177,11 @@ class Regression:
         return self.groups if self.errors.is_by_arm else self.errors.copies("scale", self.sources)
 
     @property
-    def shape_sources(self) -> np.ndarray:
-        """The source whose error scale is the unit of each of those terms."""
-        return np.array([name in ("deviation", "confounding") for name in self.shape_priors], int)
-
-    @property
-    def shape_design(self) -> np.ndarray:
-        """(group, term) factors of those terms."""
+    def tilt_design(self) -> np.ndarray:
+        """(term, group) factors of the terms of the log weights."""
         arms = [(source, arm) for source in range(self.sources) for arm in (0, 1)]
-        return np.array([[shape_factor(n, *arm) for n in self.shape_priors] for arm in arms], float)
+        factors = [[shape_factor(name, *arm) for arm in arms] for name in self.tilt_priors]
+        return np.reshape(factors, (-1, len(arms)))
 
     @property
     def uses_pymc_bart(self) -> bool:
