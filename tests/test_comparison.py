@@ -27,12 +27,12 @@ def test_a_constant_row_scores_its_constant():
 
 
 def test_the_table_is_arvizs_and_a_rough_score_is_warned_of():
-    data = pd.DataFrame({"source": [0] * 5 + [1] * 9, "y": [0, 0.1, 0.2, 0.1, 30, *range(9)]})
+    data = pd.DataFrame({"source": [0] * 21 + [1] * 9, "y": [*[0, 0.1] * 10, 30, *range(9)]})
     fits = {
         name: bz.sample(bz.models.MEM(data, "y", "source", 0, inclusion=prior), random_seed=0)
         for name, prior in {"alone": bz.priors.Exchangeable(0), "MEM": None}.items()
     }
-    with pytest.warns(UserWarning, match="Pareto k.* 1 of 5 rows"):
+    with pytest.warns(UserWarning, match="Pareto k.* 1 of 21 rows"):
         ours = bz.compare(fits, round_to="none")
     with pytest.warns(UserWarning, match="Pareto"):
         pd.testing.assert_frame_equal(ours, az.compare(fits, round_to="none"))
