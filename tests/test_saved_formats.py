@@ -15,7 +15,7 @@ from borrowzoo.record import FORMAT_VERSION
 from tests.contract import all_cases
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_old_fits_predict_and_score_as_they_did(version, tmp_path, subtests):
     with tarfile.open(Path(__file__).parent / f"saved/format-{version}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
