@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import borrowzoo as bz
+from borrowzoo.models.confounding.two_phase import restoring_weights
 from tests.confounding.studies import imputation, peak, propensity, sample, split
 from tests.confounding.test_defaults import both, full_data
 
@@ -147,6 +148,18 @@ def test_a_case_control_table_is_not_biased_by_an_interaction_that_the_formula_m
     estimate, error = peak(factory)
     assert abs(estimate - full_data(table, "xcu")[1]) < 2 * error < 0.2
     assert "weighted" in factory.state()["caveats"][-1]
+
+
+def test_the_weights_undo_sampling_by_every_level_of_the_exposure():
+    rng, rows = np.random.default_rng(5), 6_000
+    x, u = rng.integers(3, size=rows), rng.random(rows) < 0.4
+    y = rng.random(rows) < expit(-1 + 2.5 * u - 2 * (x == 2) * u)
+    seen = y | (rng.random(rows) < np.where(x == 2, 0.6, 0.15))
+    table = pd.DataFrame({"y": y, "x": np.array(list("abc"))[x], "u": np.where(seen, u, np.nan)})
+    factory = imputation((table, None), **QUESTION | {"formula": "y ~ x"})
+    cell = 3 * y + x
+    restored = np.bincount(cell[seen], restoring_weights(factory.sources))
+    np.testing.assert_allclose(restored / seen.sum(), np.bincount(cell) / rows)
 
 
 def test_a_covariate_that_all_but_decides_the_exposure_leaves_no_bias():

@@ -29,7 +29,7 @@ IF_DISJOINT = " If you know that no one is in both tables, pass disjoint=True."
 
 
 def shared_people(
-    tables: tuple[Any, Any], primary: Sample, supplement: Sample, roles: Roles
+    tables: tuple[Any, Any], primary: Sample, supplement: Sample, roles: Roles, exposed: slice
 ) -> np.ndarray | None:
     """Each supplement row's place in `primary`, or None if they are different people.
 
@@ -54,7 +54,7 @@ def shared_people(
     ):
         if len(rows) == len(second) and (np.sort(first[rows]) == np.sort(second)).all():
             return rows[_paired(first[rows], second)]
-    return _by_values(first, second, sampling_cells(primary, supplement))
+    return _by_values(first, second, sampling_cells(exposed, primary, supplement))
 
 
 def _kinds(primary: Sample, supplement: Sample) -> np.ndarray:
@@ -65,11 +65,12 @@ def _kinds(primary: Sample, supplement: Sample) -> np.ndarray:
     return distinct_rows(*(np.ldexp(digits.round(11), power) for digits, power in split))[1]
 
 
-def sampling_cells(*tables: Sample) -> np.ndarray:
-    """A code for each row of the tables, by the outcome, exposure and stratum."""
-    outcome, exposure, stratum = np.hstack([[t.outcome, t.design[:, 1], t.stratum] for t in tables])
-    is_discrete = len(np.unique(exposure)) <= _MOST_LEVELS
-    return distinct_rows(outcome, is_discrete * exposure, stratum)[1]
+def sampling_cells(exposed: slice, *tables: Sample) -> np.ndarray:
+    """A code for each row of the tables, by outcome, stratum and the design's `exposed` columns."""
+    outcome, stratum = np.hstack([[t.outcome, t.stratum] for t in tables])
+    exposure = distinct_rows(*np.vstack([t.design[:, exposed] for t in tables]).T)[1]
+    is_discrete = exposure.max() < _MOST_LEVELS
+    return distinct_rows(outcome, float(is_discrete) * exposure, stratum)[1]
 
 
 def _identifiers(

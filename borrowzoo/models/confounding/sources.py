@@ -102,7 +102,7 @@ class Sources:
         if supplement is not None:
             self.supplement = self._sample(second, None)
             found = partial(shared_people, (data, supplement), self.primary, self.supplement, roles)
-            self.places = None if disjoint else found()
+            self.places = None if disjoint else found(slice(1, self.measured.start))
             if self.places is None:
                 second = read(may_be_missing=hidden if imputes else ())
                 for each in levels:

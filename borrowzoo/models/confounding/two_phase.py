@@ -27,7 +27,7 @@ def restoring_weights(sources: Sources) -> np.ndarray:
     columns = np.hstack([design, filled, *products])
     tested = slice(design.shape[1] + filled.shape[1], None)
     mode, root = logistic_fit(sample.outcome, columns, sample.weight)
-    cells = sampling_cells(sources.primary)
+    cells = sampling_cells(slice(1, sources.measured.start), sources.primary)
     own = cells[sources.places]
     power = credence(mode[tested], root[tested], _CLEAR)
     weight = (np.bincount(cells)[own] / np.bincount(own)[own]) ** power
