@@ -108,13 +108,9 @@ def binomial_rows(
     mean = np.full(len(sizes), totals.sum() / max(sizes.sum(), 1))
     np.divide(totals, sizes, out=mean, where=sizes > 0)
     beta = conjugate(prior, Beta) or Beta(0.5, 0.5)
-    factor = (
-        np.ones(len(sizes))
-        if published
-        else dispersion(successes, size, sources.codes, binomial=True)
-    )
+    factor, notes = _dispersion(successes, size, sources, "binomial", published)
     family = Binomial(sizes, mean, factor, beta.alpha, beta.beta)
-    return Outcomes(family, successes, size, _dispersion_notes(factor, "binomial"))
+    return Outcomes(family, successes, size, notes)
 
 
 def poisson_rows(
@@ -133,21 +129,23 @@ def poisson_rows(
     rate = max((totals / sizes).max(), 0.5 / size.sum())
     gamma = conjugate(prior, Gamma) or Gamma(0.5, 0.5 / rate)
     rows = np.bincount(sources.codes, size > 0)
-    factor = (
-        np.ones(len(sizes))
-        if published
-        else dispersion(events, size, sources.codes, binomial=False)
-    )
+    factor, notes = _dispersion(events, size, sources, "Poisson", published)
     family = Poisson(sizes, totals / sizes, factor, rows, gamma.alpha, gamma.beta)
-    return Outcomes(family, events, size, _dispersion_notes(factor, "Poisson"))
+    return Outcomes(family, events, size, notes)
 
 
-def _dispersion_notes(factor: np.ndarray, family: str) -> tuple[str, ...]:
+def _dispersion(
+    counts: np.ndarray, size: np.ndarray, sources: Labels, family: str, published: bool
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each source's dispersion, and a note if any is above 1."""
+    if published:
+        return np.ones(len(sources.levels)), ()
+    factor = dispersion(counts, size, sources.codes, binomial=family == "binomial")
     note = (
         f"A source's rows vary up to {factor.max():.3g} times as much as {family} counts would, "
         "and are given that much less weight."
     )
-    return (note,) if factor.max() > 1 else ()
+    return factor, (note,) if factor.max() > 1 else ()
 
 
 def _gaussian(
